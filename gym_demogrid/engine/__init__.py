@@ -1,0 +1,1 @@
+"""The one compiled engine behind every world."""

@@ -1,0 +1,50 @@
+"""How functions get compiled and cached."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def rule(function: Function) -> Function:
+    """Mark a function that compiled code may call. It is compiled into each kernel that uses it."""
+    return register_jitable(forceinline=True)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `rule`, but not inlined: for long or rarely run code, where inlining only slows compilation."""
+    return register_jitable(function)
+
+
+@cache
+def _engine_source() -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def kernel(function: Function, *also_uses: Callable[..., Any]) -> Function:
+    """Compile `function` on its first call, and cache the result on disk.
+
+    Numba notices a change to the function's own file only. A digest in the cache's file name covers the
+    engine too, and the files of `also_uses`, so that an edit or an upgrade never runs stale code.
+    """
+    sources = [Path(inspect.getfile(used)) for used in also_uses]
+    if not all(source.is_file() for source in sources):
+        return numba.njit(function)  # Defined in a notebook or a shell: there is no file to watch.
+    digest = hashlib.sha256(_engine_source() + b"".join(source.read_bytes() for source in sources))
+    function.__qualname__ += f"_{digest.hexdigest()[:12]}"
+    try:
+        return numba.njit(cache=True)(function)
+    except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
+        return numba.njit(function)
+
+
+def specialize(function: Any, *arguments: Any) -> Callable[..., Any]:
+    """The compiled code for arguments typed like these, which skips Numba's type check on each call."""
+    return function.compile(tuple(map(numba.typeof, arguments)))

@@ -1,0 +1,1 @@
+"""Fully observed worlds with a fixed layout, small enough for a table."""
