@@ -1,0 +1,1 @@
+"""Demonstrations: episodes, their file, and exchange with other libraries."""

@@ -1,0 +1,102 @@
+"""Plain data to bytes and back, through MessagePack. Reading builds values and never runs code."""
+
+import os
+import struct
+import zlib
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import msgpack
+import numpy as np
+from gymnasium.spaces import GraphInstance
+
+from gym_demogrid.errors import DemoGridError
+
+_ARRAY, _SCALAR, _TUPLE, _BIG_INT, _GRAPH, _UNSTORED = range(1, 7)
+_PLAIN_KINDS = "biufcSU"
+_MAX_DEPTH = 32
+
+# Whatever a library raises over bytes that are not what they claim. Gymnasium 0.29 checks by assertion.
+MALFORMED = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    AssertionError,
+    RecursionError,
+    SyntaxError,
+    struct.error,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True)
+class Unstored:
+    """Stands for an object that is not plain data, such as a function among an env's arguments."""
+
+    type_name: str
+
+
+@lru_cache(maxsize=64)
+def _dtype(name: str) -> np.dtype[Any]:
+    dtype = np.dtype(name)
+    if dtype.kind not in _PLAIN_KINDS:
+        raise ValueError(f"arrays of {dtype} are not allowed")
+    return dtype
+
+
+def _extension(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _PLAIN_KINDS:
+        code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
+        return msgpack.ExtType(code, msgpack.packb((value.dtype.str, value.shape, value.tobytes())))
+    if isinstance(value, tuple):
+        return msgpack.ExtType(_GRAPH if isinstance(value, GraphInstance) else _TUPLE, encode(list(value)))
+    if type(value) is int:
+        return msgpack.ExtType(_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True))
+    if isinstance(value, Unstored):
+        return msgpack.ExtType(_UNSTORED, value.type_name.encode())
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    for plain in (dict, list, str, int, float):
+        if isinstance(value, plain):
+            return plain(value)
+    raise DemoGridError(
+        f"cannot store a {type(value).__name__}: only numbers, text, arrays and containers of them"
+    )
+
+
+def encode(value: Any) -> bytes:
+    return msgpack.packb(value, default=_extension, strict_types=True, unicode_errors="surrogatepass")
+
+
+def decode(data: bytes | memoryview, depth: int = 0) -> Any:
+    def restore(code: int, payload: bytes) -> Any:
+        if code in (_ARRAY, _SCALAR):
+            name, shape, raw = msgpack.unpackb(payload)
+            array = np.frombuffer(bytearray(raw), _dtype(name)).reshape(shape)
+            return array if code == _ARRAY else array[()]
+        if code in (_TUPLE, _GRAPH) and depth < _MAX_DEPTH:
+            items = decode(payload, depth + 1)
+            return tuple(items) if code == _TUPLE else GraphInstance(*items)
+        if code == _BIG_INT:
+            return int.from_bytes(payload, "little", signed=True)
+        if code == _UNSTORED:
+            return Unstored(payload.decode())
+        raise ValueError(f"unknown or too deeply nested value of type {code}")
+
+    return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
+
+
+def storable(value: Any) -> Any:
+    """A copy of `value` as it will be read back, with `Unstored` in place of what is not plain data."""
+    try:
+        return decode(encode(value))
+    except DemoGridError:
+        if isinstance(value, dict):
+            return {storable(key): storable(item) for key, item in value.items()}
+        return Unstored(type(value).__name__)

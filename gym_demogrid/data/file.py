@@ -1,0 +1,220 @@
+"""The demonstration file: a header, then records that are only ever appended. See docs/file-formats.md."""
+
+import os
+import struct
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import portalocker
+
+from gym_demogrid.data.codec import MALFORMED, decode, encode
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.source import Source
+from gym_demogrid.errors import DemoFileError, DemoGridError
+from gym_demogrid.files import FilePath, new_file
+
+MAGIC = b"\x89DEMOS\r\n"
+VERSION = 1
+HEADER = struct.Struct("<8sIQI")  # Magic, version, committed length, CRC of that length.
+FRAME = struct.Struct("<QQI")  # Stored size, size once inflated (0 if not deflated), CRC of the stored bytes.
+MAX_RECORD_BYTES = 2**32 - 1
+_DEFLATE_FROM = 2**14
+_BEST_DEFLATE_RATIO = 1032
+_SYNC_SECONDS = 1.0
+_SALVAGE_HINT = "To copy out the episodes that are whole, run: demogrid convert FILE NEW_FILE --salvage"
+
+
+def _header(committed: int) -> bytes:
+    return HEADER.pack(MAGIC, VERSION, committed, zlib.crc32(committed.to_bytes(8, "little")))
+
+
+def _record(value: Any) -> bytes:
+    payload, inflated_size = encode(value), 0
+    if len(payload) > MAX_RECORD_BYTES:
+        raise DemoGridError(f"an episode of {len(payload) / 2**30:.1f} GiB is over the limit of 4 GiB")
+    if len(payload) >= _DEFLATE_FROM:
+        payload, inflated_size = zlib.compress(payload, 1), len(payload)
+    return FRAME.pack(len(payload), inflated_size, zlib.crc32(payload)) + payload
+
+
+@contextmanager
+def _locked(file: BinaryIO, flags: portalocker.LockFlags) -> Iterator[None]:
+    portalocker.lock(file, flags)
+    try:
+        yield
+    finally:
+        portalocker.unlock(file)
+
+
+def _committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> int:
+    """Bytes past this length are an append that never finished."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    head = file.read(HEADER.size)
+    if not head:
+        raise DemoFileError(f"{path} is empty: nothing was recorded in it")
+    if not MAGIC.startswith(head[: len(MAGIC)]):
+        raise DemoFileError(f"{path} is not a demonstration file")
+    if len(head) < HEADER.size:
+        raise DemoFileError(f"{path} is cut off inside its header")
+    _, version, committed, _ = HEADER.unpack(head)
+    if version > VERSION:
+        raise DemoFileError(
+            f"{path} has format version {version}, from a newer release; this one reads up to version "
+            f"{VERSION}. Upgrade gym-demogrid"
+        )
+    if salvage:
+        return size
+    if head != _header(committed):
+        raise DemoFileError(f"{path} has a damaged header. {_SALVAGE_HINT}")
+    if committed > size:
+        raise DemoFileError(
+            f"{path} is cut off: it should have {committed:,} bytes and has {size:,}. {_SALVAGE_HINT}"
+        )
+    return committed
+
+
+def _read_record(file: BinaryIO, end: int) -> Any:
+    stored_size, inflated_size, checksum = FRAME.unpack(file.read(FRAME.size))
+    if stored_size > end - file.tell() or inflated_size > min(
+        MAX_RECORD_BYTES, stored_size * _BEST_DEFLATE_RATIO
+    ):
+        raise ValueError(f"it claims an impossible size of {max(stored_size, inflated_size):,} bytes")
+    payload = file.read(stored_size)
+    if zlib.crc32(payload) != checksum:
+        raise ValueError("its checksum is wrong")
+    return decode(zlib.decompressobj().decompress(payload, inflated_size) if inflated_size else payload)
+
+
+def _read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
+    try:
+        return Source.from_data(_read_record(file, end))
+    except MALFORMED as error:
+        raise DemoFileError(f"{path} is damaged in its description of the env: {error}") from None
+
+
+def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episode]]:
+    """With `salvage`, damaged episodes are passed over and a cut-off end is left out."""
+    episodes: list[Episode] = []
+    with open(path, "rb") as file:
+        with _locked(
+            file, portalocker.LockFlags.SHARED
+        ):  # Committed bytes never change, so the rest needs none.
+            end = _committed_length(file, path, salvage)
+        source = _read_source(file, end, path)
+        while file.tell() < end:
+            try:
+                episode = Episode(**_read_record(file, end))
+                episode.check(source.observation_space, source.action_space)
+                episodes.append(episode)
+            except MALFORMED as error:
+                if not salvage:
+                    raise DemoFileError(
+                        f"{path} is damaged at episode {len(episodes)}: {error}. {_SALVAGE_HINT}"
+                    ) from None
+    return source, episodes
+
+
+def write_file(path: FilePath, source: Source, episodes: Iterable[Episode], overwrite: bool) -> None:
+    with new_file(path, overwrite) as file:
+        file.write(_header(0) + _record(source.to_data()))
+        for episode in episodes:
+            episode.check(source.observation_space, source.action_space)
+            file.write(_record(vars(episode)))
+        committed = file.tell()
+        file.seek(0)
+        file.write(_header(committed))
+
+
+class Appender:
+    """Adds episodes to a file that other processes may be adding to.
+
+    The file is opened afresh for each episode, so a fork, a pickle or a file that was replaced loses nothing.
+    """
+
+    def __init__(self, path: FilePath, source: Source) -> None:
+        self.path, self.source = Path(path).expanduser().absolute(), source
+        self.unsaved: list[bytes] = []  # Records that a failed write left over, to be tried again.
+        self._source_record = _record(source.to_data())
+        self._attempted_at: int | None = None
+        self._synced_at = -_SYNC_SECONDS
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.flush()
+
+    def append(self, episode: Episode, taken: Callable[[], None] = lambda: None) -> None:
+        """`taken` is called once the episode is in this appender's care, even if writing it then fails."""
+        episode.check(self.source.observation_space, self.source.action_space)
+        self.unsaved.append(_record(vars(episode)))
+        taken()
+        # Slow recordings, such as a person's, reach the disk at once; fast ones pay for that once a second.
+        self.flush(sync=time.monotonic() - self._synced_at >= _SYNC_SECONDS)
+
+    def flush(self, sync: bool = True) -> None:
+        try:
+            with (
+                open(self.path, "r+b", buffering=0, opener=_open_or_create) as file,
+                _locked(file, portalocker.LockFlags.EXCLUSIVE),
+            ):
+                end = self._prepare(file)
+                while self.unsaved:
+                    end = self._commit_next(file, end, sync)
+                if sync:
+                    os.fsync(file.fileno())
+                    self._synced_at = time.monotonic()
+        except OSError as error:
+            problem = f"cannot record to {self.path}: {error.strerror}. Episodes saved earlier are intact"
+            raise OSError(error.errno, problem) from None
+
+    def _prepare(self, file: BinaryIO) -> int:
+        """Start an empty file, or check that an existing one is from this env. Returns where to append."""
+        if file.seek(0, os.SEEK_END) == 0:
+            end = HEADER.size + len(self._source_record)
+            _write_at(file, 0, _header(end) + self._source_record)
+            return end
+        end = _committed_length(file, self.path)
+        if file.read(len(self._source_record)) != self._source_record:
+            file.seek(HEADER.size)
+            _read_source(file, end, self.path).check_same(self.source, f"cannot append to {self.path}")
+        return end
+
+    def _commit_next(self, file: BinaryIO, end: int, sync: bool) -> int:
+        record = self.unsaved[0]
+        if not self._already_committed(file, end, record):
+            self._attempted_at = end
+            _write_at(file, end, record)
+            if sync:
+                os.fsync(file.fileno())
+            end += len(record)
+            file.seek(0)
+            file.write(_header(end))
+        self._attempted_at, self.unsaved = None, self.unsaved[1:]
+        return end
+
+    def _already_committed(self, file: BinaryIO, end: int, record: bytes) -> bool:
+        """Ctrl-C can fall between committing a record and noting that it is saved."""
+        if self._attempted_at is None or self._attempted_at >= end:
+            return False
+        file.seek(self._attempted_at)
+        return file.read(len(record)) == record
+
+
+def _open_or_create(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o666)
+
+
+def _write_at(file: BinaryIO, offset: int, data: bytes) -> None:
+    """Make `data` the end of the file, or leave the file ending at `offset`."""
+    if file.seek(0, os.SEEK_END) > offset:
+        file.truncate(offset)
+    file.seek(offset)
+    try:
+        left = memoryview(data)
+        while left:
+            left = left[file.write(left) :]
+    except OSError:
+        file.truncate(offset)
+        raise

@@ -1,0 +1,141 @@
+"""Playing a recorded episode's actions again."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.source import Source
+from gym_demogrid.data.trees import map_leaves, pick, same, snapshot, stack
+from gym_demogrid.errors import DemoGridError
+
+_BIT_GENERATORS = {
+    name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
+}
+
+
+class Stream:
+    """Numbers the resets of one env, since an episode without a seed follows from the one before it."""
+
+    def __init__(self) -> None:
+        self.id, self.resets = secrets.randbits(63), 0
+
+    def next_origin(self, generator: np.random.Generator | None = None) -> dict[str, Any]:
+        """Call this before the reset, with the env's generator where it can be reached."""
+        self.resets += 1
+        state = generator.bit_generator.state if isinstance(generator, np.random.Generator) else None
+        return {"stream": self.id, "reset": self.resets, "random": state}
+
+
+def _place(episode: Episode, shift: int = 0) -> tuple[int, int] | None:
+    match episode.origin:
+        case {"stream": int(stream), "reset": int(reset)}:
+            return stream, reset + shift
+    return None
+
+
+class Replayer:
+    def __init__(self, episodes: Sequence[Episode], env: gym.Env[Any, Any]) -> None:
+        self.env = env
+        self._by_place = {_place(episode): episode for episode in episodes if _place(episode)}
+        self.just_played: Episode | None = None
+
+    def _before(self, episode: Episode) -> Episode | None:
+        return self._by_place.get(_place(episode, -1))
+
+    def _can_start(self, episode: Episode) -> bool:
+        follows = self.just_played is not None and self._before(episode) is self.just_played
+        return follows or episode.seed is not None or bool((episode.origin or {}).get("random"))
+
+    def reset(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
+        """Put the env at the episode's start, first replaying the episodes that it follows from, if it must."""
+        chain = [episode]
+        while not self._can_start(chain[-1]):
+            if (before := self._before(chain[-1])) is None:
+                raise DemoGridError(
+                    "it cannot be replayed: it has no seed, and nothing that it follows from is here"
+                )
+            chain.append(before)
+        for earlier in reversed(chain[1:]):
+            self._start(earlier)
+            for _ in self.steps(earlier):
+                pass
+        return self._start(episode)
+
+    def _start(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
+        follows = self.just_played is not None and self._before(episode) is self.just_played
+        self.just_played = None
+        if episode.seed is None and not follows:
+            self.env.unwrapped.np_random = _generator((episode.origin or {})["random"])
+        return self.env.reset(
+            seed=None if episode.seed is None else int(episode.seed), options=snapshot(episode.options)
+        )
+
+    def steps(self, episode: Episode) -> Iterator[tuple[Any, Any, bool, bool, dict[str, Any]]]:
+        for step in range(len(episode)):
+            yield self.env.step(map_leaves(snapshot, pick(episode.actions, step)))
+        self.just_played = episode
+
+
+def _generator(state: Any) -> np.random.Generator:
+    try:
+        bits = _BIT_GENERATORS[state["bit_generator"]]()
+        bits.state = state
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise DemoGridError("it cannot be replayed: its random state is of an unknown kind") from None
+    return np.random.Generator(bits)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """Step 0 is the reset, and step n is what followed the nth action."""
+
+    episode: int
+    step: int
+    problem: str
+
+    def __str__(self) -> str:
+        return f"episode {self.episode}, step {self.step}: {self.problem}"
+
+
+def _check_same(what: str, recorded: Any, replayed: Any) -> None:
+    if not same(recorded, replayed):
+        with np.printoptions(threshold=12, linewidth=10_000):
+            raise DemoGridError(f"the {what} differs: recorded {recorded}, replayed {replayed}")
+
+
+def check_observation(space: gym.Space[Any], episode: Episode, step: int, observation: Any) -> None:
+    _check_same("observation", pick(episode.observations, step), pick(stack(space, [observation]), 0))
+
+
+def _first_mismatch(replayer: Replayer, number: int, episode: Episode) -> Mismatch | None:
+    step, space = 0, replayer.env.observation_space
+    try:
+        check_observation(space, episode, 0, replayer.reset(episode)[0])
+        steps = replayer.steps(episode)
+        for step in range(1, len(episode) + 1):
+            observation, reward, terminated, truncated, _ = next(steps)
+            check_observation(space, episode, step, observation)
+            # Vector envs and other libraries hand rewards over in single precision.
+            if np.float32(reward) != episode.rewards[step - 1]:
+                _check_same("reward", float(episode.rewards[step - 1]), float(reward))
+            last = step == len(episode)
+            ending = bool(last and episode.terminated), bool(last and episode.truncated)
+            _check_same("ending (terminated, truncated)", ending, (bool(terminated), bool(truncated)))
+        next(steps, None)
+    except DemoGridError as error:
+        return Mismatch(number, step, str(error))
+    return None
+
+
+def find_mismatches(source: Source, episodes: Sequence[Episode], env: gym.Env[Any, Any]) -> list[Mismatch]:
+    source.check_fits(env.observation_space, env.action_space)
+    replayer = Replayer(episodes, env)
+    # In the order of each env's resets, every episode is played just once.
+    order = sorted(range(len(episodes)), key=lambda number: _place(episodes[number]) or (0, 0))
+    found = (_first_mismatch(replayer, number, episodes[number]) for number in order)
+    return sorted(filter(None, found), key=lambda mismatch: mismatch.episode)

@@ -1,0 +1,160 @@
+"""Which env a set of demonstrations comes from."""
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from gym_demogrid.data.codec import Unstored, storable
+from gym_demogrid.data.spaces import same_space, space_from_data, space_to_data
+from gym_demogrid.data.trees import same
+from gym_demogrid.errors import DemoGridError
+
+# These say how envs are shown or batched, not what they do.
+_NOT_SETTINGS = (
+    "render_mode",
+    "num_envs",
+    "vectorization_mode",
+    "vector_kwargs",
+    "wrappers",
+    "autoreset_mode",
+)
+_PASSIVE_WRAPPERS = (
+    "Record",
+    "Render",
+    "HumanRendering",
+    "Monitor",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "TimeLimit",
+    "DemoMixing",
+)
+
+
+@dataclass(eq=False)
+class Source:
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+    env_id: str | None = None
+    env_kwargs: dict[str, Any] = field(default_factory=dict)  # For `gym.make`; defaults are left out.
+    wrappers: list[Any] = field(
+        default_factory=list
+    )  # The name and arguments of each one that may alter the data.
+
+    @classmethod
+    def of(cls, env: gym.Env[Any, Any]) -> "Source":
+        """Described from the live env, not from what its id stands for."""
+        return cls.of_spec(env.observation_space, env.action_space, env.spec, env.unwrapped)
+
+    @classmethod
+    def of_spec(
+        cls, observation_space: Any, action_space: Any, spec: EnvSpec | None, inner: Any = None
+    ) -> "Source":
+        if spec is None:
+            return cls(observation_space, action_space)
+        kwargs = {
+            "max_episode_steps": spec.max_episode_steps,
+            **spec.kwargs,
+            **getattr(inner, "portable_kwargs", {}),
+        }
+        defaults = _defaults(spec.id, inner)
+        changed = {
+            name: storable(value)
+            for name, value in kwargs.items()
+            if name not in _NOT_SETTINGS
+            and not (name in defaults and same(storable(value), storable(defaults[name])))
+        }
+        wrappers = [
+            [w.name, storable(w.kwargs)]
+            for w in spec.additional_wrappers
+            if not w.name.startswith(_PASSIVE_WRAPPERS)
+        ]
+        return cls(observation_space, action_space, spec.id, changed, wrappers)
+
+    def to_data(self) -> dict[str, Any]:
+        spaces = {name: space_to_data(getattr(self, name)) for name in ("observation_space", "action_space")}
+        return {**vars(self), **spaces}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Source":
+        spaces = {name: space_from_data(data[name]) for name in ("observation_space", "action_space")}
+        source = cls(**{**data, **spaces})
+        well_formed = (
+            isinstance(source.env_id, str | None)
+            and isinstance(source.env_kwargs, dict)
+            and all(isinstance(name, str) for name in source.env_kwargs)
+            and all(isinstance(name, str) for name, _ in source.wrappers)
+        )
+        if not well_formed:
+            raise ValueError("its env is described wrongly")
+        return source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Source) and same(self.to_data(), other.to_data())
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{name}={_brief(value)}" for name, value in self.env_kwargs.items())
+        wrapped = "".join(f" in {name}" for name, _ in self.wrappers)
+        return f"{self.env_id or 'an unregistered env'}{f' ({settings})' if settings else ''}{wrapped}"
+
+    def check_fits(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
+        for name, ours, theirs in (
+            ("observation", self.observation_space, observation_space),
+            ("action", self.action_space, action_space),
+        ):
+            if not same_space(ours, theirs):
+                raise DemoGridError(
+                    f"the demonstrations, from {self}, have {name} space {ours}, but the env has {theirs}"
+                )
+
+    def check_same(self, other: "Source", refusal: str) -> None:
+        if self != other:
+            if str(self) == str(other):
+                self.check_fits(other.observation_space, other.action_space)
+                raise DemoGridError(f"{refusal}: both are {self}, but with different settings")
+            raise DemoGridError(f"{refusal}: one is from {self} and the other from {other}")
+
+    def make_env(self, env_id: str | None = None, **kwargs: Any) -> gym.Env[Any, Any]:
+        """The env again, without its wrappers. Only an id that the caller gives may import a module."""
+        if env_id is None and self.env_id not in gym.registry:
+            raise DemoGridError(
+                f"these demonstrations are from {self}, which is not registered. "
+                "Name the env, with the module that registers it: MODULE:ID"
+            )
+        missing = [
+            name
+            for name, value in self.env_kwargs.items()
+            if isinstance(value, Unstored) and name not in kwargs
+        ]
+        if missing:
+            raise DemoGridError(
+                f"cannot make {self.env_id} again: its {missing[0]} was not plain data. Pass the env itself"
+            )
+        return make_env(env_id or str(self.env_id), **{**self.env_kwargs, **kwargs})
+
+
+def make_env(env: str | EnvSpec, **kwargs: Any) -> gym.Env[Any, Any]:
+    """`gym.make`, with a wrong id or argument reported as bad input."""
+    try:
+        return gym.make(env, **kwargs)
+    except (gym.error.Error, TypeError, ModuleNotFoundError) as error:
+        raise DemoGridError(f"cannot make {getattr(env, 'id', env)}: {error}") from error
+
+
+def _defaults(env_id: str, inner: Any) -> dict[str, Any]:
+    parameters = inspect.signature(type(inner).__init__).parameters.values()
+    defaults = {
+        "max_episode_steps": None,
+        **{p.name: p.default for p in parameters if p.default is not p.empty},
+    }
+    if env_id in gym.registry:
+        registered = gym.registry[env_id]
+        defaults |= {"max_episode_steps": registered.max_episode_steps, **registered.kwargs}
+    return defaults
+
+
+def _brief(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,69 @@
+"""The episode in progress."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gym_demogrid.data.codec import storable
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.source import Source
+from gym_demogrid.data.trees import snapshot, stack
+
+
+def episode_success(
+    info: Mapping[str, Any], total_reward: float, reward_threshold: float | None
+) -> bool | None:
+    """The env's own word, or else whether the return reaches the threshold that it was registered with."""
+    if "is_success" in info:
+        return bool(info["is_success"])
+    return None if reward_threshold is None else bool(total_reward >= reward_threshold)
+
+
+class Tape:
+    """Copies one episode as it happens. `action` must already be a copy, taken before the env saw it."""
+
+    def __init__(self, source: Source, reward_threshold: float | None, info_keys: Iterable[str] = ()) -> None:
+        self.source, self.reward_threshold = source, reward_threshold
+        self.info_keys = (info_keys,) if isinstance(info_keys, str) else tuple(info_keys)
+        # One row a step, added in one operation, so that an interrupt cannot leave half a step.
+        self.rows: list[tuple[Any, Any, float, Any]] = []
+        self._start: dict[str, Any] = {}
+        self._last_info: Mapping[str, Any] = {}
+
+    def begin(
+        self,
+        observation: Any,
+        info: Mapping[str, Any],
+        seed: int | None,
+        options: Mapping[str, Any] | None = None,
+        origin: dict[str, Any] | None = None,
+    ) -> None:
+        self._start = {"seed": seed, "options": options and storable(dict(options)), "origin": origin}
+        self.rows = [(snapshot(observation), None, 0.0, self._kept(info))]
+
+    def add(self, action: Any, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:
+        if self.rows:
+            self.rows.append(
+                (snapshot(observation), action, float(reward), self.info_keys and self._kept(info))
+            )
+            self._last_info = info
+
+    def _kept(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: snapshot(info[key]) for key in self.info_keys if key in info}
+
+    def episode(self, terminated: bool = False, truncated: bool = False) -> Episode | None:
+        """What has been taped, or None before the first step."""
+        if len(self.rows) < 2:
+            return None
+        observations, actions, rewards, infos = zip(*self.rows, strict=True)
+        return Episode(
+            observations=stack(self.source.observation_space, observations),
+            actions=stack(self.source.action_space, actions[1:]),
+            rewards=np.array(rewards[1:]),
+            terminated=bool(terminated),
+            truncated=bool(truncated),
+            success=episode_success(self._last_info, sum(rewards), self.reward_threshold),
+            infos=storable(list(infos)) if self.info_keys else [],
+            **self._start,
+        )

@@ -1,0 +1,85 @@
+"""Recording on one env."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import gymnasium as gym
+
+from gym_demogrid.data.collect import fresh_seed, tape_for
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.trees import snapshot
+from gym_demogrid.errors import DemoGridError
+from gym_demogrid.files import FilePath
+from gym_demogrid.wrappers.bystander import Bystander
+from gym_demogrid.wrappers.record_vector import RecordVectorDemonstrations
+from gym_demogrid.wrappers.recording import Recording
+
+
+class RecordDemonstrations(Bystander):
+    """Append every episode to a demonstration file as soon as it ends. Takes a vector env too.
+
+    Args:
+        env: Any Gymnasium env.
+        path: The file. An existing one must be from the same env with the same settings.
+        info_keys: The keys of `info` to store at each step.
+        keep: Says whether to store an episode. By default all are stored.
+    """
+
+    def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(env, gym.vector.VectorEnv):
+            return RecordVectorDemonstrations(env, *args, **kwargs)
+        return super().__new__(cls)
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        path: FilePath,
+        info_keys: Iterable[str] = (),
+        keep: Callable[[Episode], Any] | None = None,
+    ) -> None:
+        if not isinstance(env, gym.Env):
+            raise DemoGridError(
+                f"expected a Gymnasium env, not {type(env).__name__}. With an SB3 VecEnv, wrap each env "
+                "inside it; they can all append to one file"
+            )
+        super().__init__(env)
+        self._tape = tape_for(env, info_keys)
+        self._recording = Recording(path, [self._tape], keep)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._tape = self._recording.tapes[0]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._recording.finish(0)
+        inner: Any = self.env.unwrapped
+        reports_seed = hasattr(type(inner), "episode_seed")
+        if seed is None and not reports_seed and inner._np_random is None:
+            seed = fresh_seed()  # Never seeded: it was about to draw one at random, and not tell.
+        origin = None
+        if not reports_seed:
+            origin = self._recording.streams[0].next_origin(inner.np_random if seed is None else None)
+        given = snapshot(options)
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._tape.begin(observation, info, inner.episode_seed if reports_seed else seed, given, origin)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        taken = snapshot(action)
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        if not self._tape.rows:
+            raise gym.error.ResetNeeded(
+                "the recorder has seen no start of this episode: call its reset() first"
+            )
+        self._tape.add(taken, observation, reward, info)
+        if terminated or truncated:
+            self._recording.finish(0, terminated, truncated)
+        return result
+
+    def close(self) -> None:
+        try:
+            self._recording.close()
+        finally:
+            super().close()

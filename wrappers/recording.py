@@ -1,0 +1,53 @@
+"""What the single and vector recorders share: tapes that end up in a file, however the program ends."""
+
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.file import Appender
+from gym_demogrid.data.replaying import Stream
+from gym_demogrid.data.tape import Tape
+from gym_demogrid.files import FilePath
+
+
+class Recording:
+    """One tape for each env. Steps still on a tape are saved as a cut episode at exit, Ctrl-C included."""
+
+    def __init__(self, path: FilePath, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
+        self.appender, self.tapes, self.keep = Appender(path, tapes[0].source), tapes, keep
+        self.streams = [Stream() for _ in tapes]
+        weakref.finalize(self, _save_leftovers, os.getpid(), self.appender, tapes, keep)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy records from its next reset. The episode in progress is the original's to save."""
+        tapes = [Tape(tape.source, tape.reward_threshold, tape.info_keys) for tape in self.tapes]
+        return Recording, (self.appender.path, tapes, self.keep)
+
+    def finish(self, lane: int, terminated: bool = False, truncated: bool = False) -> None:
+        _save(self.appender, self.tapes[lane], self.keep, terminated, truncated)
+
+    def close(self) -> None:
+        for lane in range(len(self.tapes)):
+            self.finish(lane)
+        self.appender.flush()
+
+
+def _save(
+    appender: Appender, tape: Tape, keep: Callable[[Episode], Any] | None, terminated: bool, truncated: bool
+) -> None:
+    episode = tape.episode(terminated, truncated)
+    if episode is not None and (keep is None or keep(episode)):
+        appender.append(episode, taken=tape.rows.clear)
+    tape.rows.clear()
+
+
+def _save_leftovers(
+    owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None
+) -> None:
+    if os.getpid() == owner:  # A forked child inherits the tapes, but they are the parent's to save.
+        for tape in tapes:
+            _save(appender, tape, keep, False, False)
+        if appender.unsaved:
+            appender.flush()

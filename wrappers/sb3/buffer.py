@@ -1,0 +1,189 @@
+"""Demo mixing as an SB3 replay buffer."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
+from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
+
+from gym_demogrid.data.demos import Demos, as_demos
+from gym_demogrid.data.trees import leaves, map_leaves, pick, snapshot
+from gym_demogrid.errors import DemoGridError
+from gym_demogrid.files import FilePath
+from gym_demogrid.wrappers.replay import Batch, DemoRatio, Priorities, Replay
+
+_HAS_DISCOUNTS = "discounts" in ReplayBufferSamples._fields
+
+
+def _in_sb3_form(demos: Demos, observation_space: spaces.Space[Any]) -> Demos:
+    """Treat demonstrations as SB3 treats the agent's data: channels first, and Box actions in [-1, 1]."""
+
+    def transposed(recorded: Any, wanted: Any) -> bool:
+        return (
+            is_image_space(recorded)
+            and recorded != wanted
+            and VecTransposeImage.transpose_space(recorded) == wanted
+        )
+
+    space: Any = demos.observation_space
+    if isinstance(space, spaces.Dict) and isinstance(observation_space, spaces.Dict):
+        flips: Any = {key: transposed(part, observation_space.get(key)) for key, part in space.items()}
+        space = spaces.Dict(
+            [(key, observation_space[key] if flips[key] else part) for key, part in space.items()]
+        )
+    elif flips := transposed(space, observation_space):
+        space = observation_space
+    source = replace(demos.source, observation_space=space)
+    if not any(leaves(flips)):
+        flips = None
+
+    def convert(episode: Any) -> Any:
+        observations, actions, box = episode.observations, episode.actions, demos.action_space
+        if flips:
+            observations = map_leaves(
+                lambda flip, v: v.transpose(0, 3, 1, 2) if flip else v, flips, observations
+            )
+        if isinstance(box, spaces.Box):
+            actions = 2 * (np.clip(actions, box.low, box.high) - box.low) / (box.high - box.low) - 1
+        return replace(episode, observations=observations, actions=actions)
+
+    return Demos(map(convert, demos), source)
+
+
+class DemoReplayBuffer(ReplayBuffer):
+    """Pass it as `replay_buffer_class`, with the arguments below in `replay_buffer_kwargs`.
+
+    Args:
+        demos: A `Demos`, or the path of a demonstration file.
+        demo_ratio: The probability that a batch element is a demonstration, or a function from the number
+            of steps taken to that probability.
+        n_steps, gamma: For n-step returns, on SB3 2.7 and later.
+        priorities: Used by `PrioritizedDQN`, which keeps them up to date.
+        seed: By default it follows the model's seed.
+    """
+
+    def __init__(
+        self,
+        buffer_size: int,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        device: torch.device | str = "auto",
+        n_envs: int = 1,
+        optimize_memory_usage: bool = False,
+        handle_timeout_termination: bool = True,
+        *,
+        demos: Demos | FilePath | None = None,
+        demo_ratio: DemoRatio = 0.25,
+        n_steps: int = 1,
+        gamma: float = 0.99,
+        priorities: Priorities | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if optimize_memory_usage:
+            raise DemoGridError(
+                "leave optimize_memory_usage off: DemoReplayBuffer already stores each observation once"
+            )
+        if n_steps > 1 and not _HAS_DISCOUNTS:
+            raise DemoGridError(
+                "this version of SB3 cannot discount n-step returns; use PrioritizedDQN(n_steps=...)"
+            )
+        # SB3 checks for this class, but its arrays would store every observation twice, so they are skipped.
+        super(ReplayBuffer, self).__init__(buffer_size, observation_space, action_space, device, n_envs)
+        self.optimize_memory_usage, self.handle_timeout_termination = False, handle_timeout_termination
+        self.demo_ratio, self.n_steps, self.gamma, self.priorities = demo_ratio, n_steps, gamma, priorities
+        self._seed = int(np.random.randint(2**31)) if seed is None else seed
+        self._missing: FileNotFoundError | None = None
+        try:
+            self.demos = None if demos is None else _in_sb3_form(as_demos(demos), observation_space)
+        except FileNotFoundError as error:  # A saved model must still load, to predict. Training will say so.
+            self._missing = error
+        else:
+            self.reset()
+
+    @property
+    def replay(self) -> Replay:
+        if self._missing is not None:
+            raise FileNotFoundError(
+                f"cannot train: the demonstration file {self._missing.filename} does not exist"
+            )
+        return self._replay
+
+    def reset(self) -> None:
+        """Forget the agent's steps. The demonstrations stay."""
+        capacity = (
+            max(self.buffer_size, self.n_envs) + self.n_envs
+        )  # Each env's newest observation has no step yet.
+        self._replay = Replay(
+            self.observation_space,
+            self.action_space,
+            self.demos,
+            self.demo_ratio,
+            capacity,
+            self.n_envs,
+            self.priorities,
+            seed=self._seed,
+        )
+        self._expected: Any = None
+
+    def size(self) -> int:
+        return len(self.replay) // self.n_envs
+
+    def add(
+        self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]
+    ) -> None:
+        replay, count = self.replay, self.n_envs
+        # SB3 does not announce a reset, so a step continues an episode only if it starts where the last ended.
+        starting = ~replay.running
+        if self._expected is not None:
+            for differs in leaves(map_leaves(np.not_equal, self._expected, obs)):
+                starting |= differs.reshape(count, -1).any(axis=1)
+        if starting.any():
+            replay.begin(pick(map_leaves(np.atleast_1d, obs), starting), starting)
+        done = np.asarray(done, bool).reshape(count)
+        timed_out = [
+            self.handle_timeout_termination and info.get("TimeLimit.truncated", False) for info in infos
+        ]
+        replay.add(action, np.reshape(reward, count), next_obs, done > timed_out, done)
+        self._expected = snapshot(next_obs)
+
+    def sample_batch(
+        self,
+        batch_size: int,
+        env: VecNormalize | None,
+        n_steps: int,
+        gamma: float,
+        demo_ratio: float | None = None,
+    ) -> Batch:
+        """A `Batch` whose observations are tensors in SB3's shapes, scaled as `env` scales them."""
+        scale = env.normalize_reward if env is not None else None
+        batch = self.replay.sample(batch_size, n_steps, gamma, demo_ratio=demo_ratio, scale_rewards=scale)
+
+        def tensors(observations: Any) -> Any:
+            return map_leaves(self._column, self._normalize_obs(observations, env))
+
+        return batch._replace(
+            observations=tensors(batch.observations), next_observations=tensors(batch.next_observations)
+        )
+
+    def _column(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array[:, np.newaxis] if array.ndim == 1 else array).to(self.device)
+
+    def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
+        batch = self.sample_batch(batch_size, env, self.n_steps, self.gamma)
+        actions = batch.actions.reshape(batch_size, -1)
+        samples = DictReplayBufferSamples if isinstance(batch.observations, dict) else ReplayBufferSamples
+        fields = [
+            batch.observations,
+            self._column(actions.astype(np.float32) if actions.dtype == np.float64 else actions),
+            batch.next_observations,
+            self._column(batch.terminated.astype(np.float32)),
+            self._column(batch.rewards),
+        ]
+        if self.n_steps > 1:
+            fields.append(self._column(batch.discounts))
+        return samples(*fields)
