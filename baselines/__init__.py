@@ -1,0 +1,7 @@
+"""Learners behind one small interface. Only those that need torch import it."""
+
+from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
+from gym_demogrid.baselines.registry import AGENTS, find_agent
+from gym_demogrid.baselines.saving import load_policy, save_policy
+
+__all__ = ["AGENTS", "Agent", "Setup", "TrainingEnv", "find_agent", "load_policy", "save_policy"]

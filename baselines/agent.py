@@ -1,0 +1,109 @@
+"""The interface between the runner and an agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import gymnasium as gym
+import numpy as np
+
+from gym_demogrid.baselines.settings import make_settings
+from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.source import Source
+from gym_demogrid.errors import DemoGridError
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an agent is built from."""
+
+    source: Source
+    demos: Demos | None = None  # None when a saved policy is loaded, or the env has no demonstrations.
+    seed: int = 0
+    error_rate: float = 0.0  # Of the demonstrator that recorded `demos`.
+
+    @property
+    def observation_space(self) -> gym.Space[Any]:
+        return self.source.observation_space
+
+    @property
+    def action_space(self) -> gym.Space[Any]:
+        return self.source.action_space
+
+    def action_count(self) -> int:
+        space = self.action_space
+        if not isinstance(space, gym.spaces.Discrete) or space.start != 0:
+            raise DemoGridError(f"this agent needs discrete actions numbered from 0; the env has {space}")
+        return int(space.n)
+
+
+class TrainingLanes(Protocol):
+    """Envs side by side. After an episode ends, that env spends the next `step` on its reset."""
+
+    def reset(self) -> Any: ...
+
+    def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        """Returns stacked observations, rewards, terminated and truncated."""
+
+
+class TrainingEnv(Protocol):
+    """A Gymnasium env that the runner seeds and meters. It ends `learn` once the budget is spent."""
+
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+
+    def reset(self) -> tuple[Any, dict[str, Any]]: ...
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]: ...
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is spent."""
+
+    def lanes(self, count: int) -> TrainingLanes:
+        """Many envs on the same budget."""
+
+    def simulate(self, loop: Callable[[Any], None]) -> bool:
+        """Spend the budget in a compiled loop over a `Simulator`. Returns False if the env has no tables."""
+
+    def validate(self) -> float:
+        """The agent's present mean return, on episodes apart from both training and the final evaluation."""
+
+
+class Agent:
+    """Override `act`, and `learn` if it learns. Subclassing is optional: the runner needs only those two."""
+
+    @dataclass(frozen=True)
+    class Settings:
+        """The fields of this dataclass can be overridden from the command line."""
+
+    needs_demos: ClassVar[bool] = False
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        self.setup = setup
+        self.settings = self.check_settings(settings)
+
+    @classmethod
+    def check_settings(cls, settings: dict[str, Any]) -> Any:
+        """The full settings, given the overrides. The runner calls this before anything trains."""
+        return make_settings(cls.Settings, settings)
+
+    def learn(self, env: TrainingEnv, steps: int) -> None:
+        """Train for up to `steps` steps. The runner may call `reset` and `act` from inside `env.step`."""
+
+    def reset(self) -> None:
+        """An evaluation episode begins."""
+
+    def act(self, observation: Any) -> Any:
+        """The action to evaluate, without exploration."""
+        raise NotImplementedError(f"{type(self).__name__} has no act method")
+
+    def get_weights(self) -> dict[str, Any] | None:
+        """What `set_weights` needs to restore the policy, as arrays and plain data; None saves nothing."""
+        return None
+
+    def set_weights(self, weights: dict[str, Any]) -> None:
+        raise NotImplementedError(f"{type(self).__name__} has no set_weights method")
+
+    def __call__(self, observation: Any) -> Any:
+        return self.act(observation)

@@ -1,0 +1,134 @@
+"""The network that the recurrent learners share. Time comes first in every tensor."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gym_demogrid.baselines.inputs import Inputs, is_image
+
+
+class Percepts(NamedTuple):
+    """What the network reads at each step, `[time, batch, ...]`. An episode's first previous action is -1."""
+
+    observations: dict[str, Tensor]
+    previous_actions: Tensor
+    previous_rewards: Tensor
+
+    def during(self, steps: slice) -> "Percepts":
+        observations = {name: part[steps] for name, part in self.observations.items()}
+        return Percepts(observations, self.previous_actions[steps], self.previous_rewards[steps])
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first, self.second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+
+    def forward(self, image: Tensor) -> Tensor:
+        return image + self.second(self.first(image.relu()).relu())
+
+
+class ResNet(nn.Module):
+    """IMPALA's torso: three stages, each a convolution, a pooling and `blocks` residual blocks."""
+
+    def __init__(self, shape: tuple[int, ...], width: int, blocks: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for before, after in ((shape[0], width), (width, 2 * width), (2 * width, 2 * width)):
+            layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
+            layers += [_Residual(after) for _ in range(blocks)]
+        self.layers = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
+        self.size = 2 * width * -(-shape[1] // 8) * -(-shape[2] // 8)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.layers((images / 255).contiguous(memory_format=torch.channels_last))
+
+
+class _Codes(nn.Module):
+    """A linear layer on one-hot codes, without building them."""
+
+    def __init__(self, counts: np.ndarray, size: int) -> None:
+        super().__init__()
+        self.table = nn.EmbeddingBag(int(counts.sum()), size, mode="sum")
+        self.register_buffer("offsets", torch.as_tensor(np.cumsum(counts) - counts), persistent=False)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.table(codes.long().reshape(len(codes), -1) + self.offsets)
+
+
+def _reader(space: Any, size: int, resnet_width: int, resnet_blocks: int) -> nn.Module:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return _Codes(
+            np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64),
+            size,
+        )
+    if is_image(space):
+        resnet = ResNet(space.shape, resnet_width, resnet_blocks)
+        return nn.Sequential(resnet, nn.Linear(resnet.size, size))
+    return nn.Linear(space.shape[0], size)
+
+
+class Network(nn.Module):
+    """Observations, joined with the previous action and reward, through an LSTM or a feed-forward layer."""
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_count: int,
+        outputs: int,
+        hidden_size: int,
+        recurrent: bool = True,
+        resnet_width: int = 8,
+        resnet_blocks: int = 1,
+    ) -> None:
+        super().__init__()
+        self.inputs, self.action_count = Inputs(observation_space), action_count
+        self.state_size = 2 * hidden_size * recurrent
+        self.readers = nn.ModuleDict(
+            {
+                name: _reader(part, hidden_size, resnet_width, resnet_blocks)
+                for name, part in self.inputs.parts.items()
+            }
+        )
+        self.history = nn.Linear(action_count + 2, hidden_size, bias=False)
+        self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
+        self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
+        self.head = nn.Sequential(
+            nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, outputs)
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.history.weight.device
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def percepts(
+        self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray
+    ) -> Percepts:
+        named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
+        return Percepts(named, self.tensor(previous_actions).long(), self.tensor(previous_rewards).float())
+
+    def zero_state(self, count: int) -> Tensor:
+        return torch.zeros(count, self.state_size, device=self.device)
+
+    def forward(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the outputs at each step, and the state `[batch, state_size]` after the last."""
+        actions = functional.one_hot(percepts.previous_actions + 1, self.action_count + 1)
+        joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
+        for name, reader in self.readers.items():
+            joined = joined + reader(percepts.observations[name].flatten(0, 1)).view_as(joined)
+        features = self.torso(joined)
+        if self.state_size:
+            hidden, cell = state[None].chunk(2, dim=-1)
+            remembered, (hidden, cell) = self.core(features, (hidden.contiguous(), cell.contiguous()))
+            state = torch.cat([hidden[0], cell[0]], dim=-1)
+        else:
+            remembered = self.core(features).relu()
+        # What is in sight reaches the head directly, so the memory need not learn to pass it on.
+        return self.head(remembered + features), state

@@ -1,0 +1,151 @@
+"""Recurrent replay distributed DQN from demonstrations (Paine et al., 2019), and its two ablations."""
+
+import copy
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from gym_demogrid.baselines.agent import Setup, TrainingEnv
+from gym_demogrid.baselines.networks import Network
+from gym_demogrid.baselines.q_targets import double_q_targets, dueling
+from gym_demogrid.baselines.r2d3_actors import Actors
+from gym_demogrid.baselines.r2d3_settings import PRESETS, R2D3Settings
+from gym_demogrid.baselines.recurrent import RecurrentAgent, sequence_percepts, unroll
+from gym_demogrid.baselines.settings import make_settings
+from gym_demogrid.baselines.torch_weights import load_weights, weights_of
+from gym_demogrid.errors import one_of
+from gym_demogrid.wrappers.replay import Priorities, Replay, Sequences
+
+DEMO_STEPS_REFRESHED = 8192  # At each target update, so that the cost does not grow with the demonstrations.
+
+
+class R2D3(RecurrentAgent):
+    """Recurrent Q-learning that replays demonstrations beside its own experience. It has no imitation loss."""
+
+    Settings = R2D3Settings  # type: ignore[assignment]
+    needs_demos = True
+    variant: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def check_settings(cls, settings: dict[str, Any]) -> R2D3Settings:
+        preset = PRESETS[one_of("preset", settings.get("preset", "grid"), PRESETS)]
+        checked = make_settings(R2D3Settings, {**preset, **cls.variant, **settings})
+        Sequences(checked.sequence_length, checked.overlap, checked.burn_in)
+        return checked
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        torch.manual_seed(setup.seed)
+        s, actions = self.settings, setup.action_count()
+        self.network = Network(
+            setup.observation_space,
+            actions,
+            actions + 1,
+            s.hidden_size,
+            s.recurrent,
+            s.resnet_width,
+            s.resnet_blocks,
+        ).to(s.device)
+
+    def learn(self, env: TrainingEnv, steps: int) -> None:
+        s: R2D3Settings = self.settings
+        replay, target = self._make_replay(steps), copy.deepcopy(self.network)
+        optimizer = torch.optim.Adam(
+            self.network.parameters(), s.learning_rate, eps=s.adam_epsilon, fused=True
+        )
+        actors = Actors(env.lanes(s.actors), self.network, replay, s, self.setup.seed)
+        steps_per_update = s.batch_size * s.sequence_length / s.replay_ratio
+        updates = 0
+        while replay.steps < steps:
+            actors.step()
+            while len(replay) and updates < (replay.steps - s.learning_starts) / steps_per_update:
+                if updates % s.target_period == 0:
+                    target.load_state_dict(self.network.state_dict())
+                    if s.demo_ratio and replay.sequences.state_size:
+                        self._refresh_demo_states(replay)
+                self._update(replay, target, optimizer)
+                updates += 1
+                if updates % s.actor_refresh == 0:
+                    actors.refresh()
+
+    def _make_replay(self, steps: int) -> Replay:
+        s, setup = self.settings, self.setup
+        self._next_demo = 0
+        smallest = 2 * s.actors * (s.sequence_length + 1)
+        return Replay(
+            setup.observation_space,
+            setup.action_space,
+            setup.demos if s.demo_ratio else None,
+            s.demo_ratio,
+            capacity=max(min(s.capacity, 2 * steps), smallest),
+            lanes=s.actors,
+            priorities=Priorities(s.priority_exponent, s.importance_exponent, s.eta),
+            sequences=Sequences(
+                s.sequence_length, s.overlap, s.burn_in, self.network.state_size * s.stored_states
+            ),
+            seed=setup.seed,
+        )
+
+    def _update(self, replay: Replay, target: Network, optimizer: torch.optim.Optimizer) -> None:
+        s, network = self.settings, self.network
+        batch = replay.sample_sequences(s.batch_size)
+        percepts = sequence_percepts(network, batch)
+        actions, rewards, trained, lengths, terminated, weights = map(
+            network.tensor,
+            (batch.actions, batch.rewards, batch.trained, batch.lengths, batch.terminated, batch.weights),
+        )
+        q = dueling(unroll(network, percepts, batch, s.burn_in, s.stored_states))
+        with torch.no_grad():
+            target_q = dueling(unroll(target, percepts, batch, s.burn_in, s.stored_states))
+            targets = double_q_targets(q, target_q, rewards, lengths, terminated, s.gamma, s.n_steps)
+        errors = (targets - q[:-1].gather(-1, actions.long()[..., None])[..., 0]) * trained
+        loss = (weights * 0.5 * errors.square().sum(dim=0)).mean()
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), s.max_gradient_norm, foreach=True)
+        optimizer.step()
+        replay.update_priorities(batch.keys, errors.detach().cpu().numpy(), batch.trained)
+
+    @torch.no_grad()
+    def _refresh_demo_states(self, replay: Replay) -> None:
+        """No actor played the demonstrations, so their stored states come from running the network on them."""
+        demos, episodes, steps = self.setup.demos or (), [], 0
+        while len(episodes) < len(demos) and steps < DEMO_STEPS_REFRESHED:
+            episodes.append(self._next_demo)
+            steps += len(demos[self._next_demo])
+            self._next_demo = (self._next_demo + 1) % len(demos)
+        network = self.network
+
+        def advance(
+            states: np.ndarray, observations: Any, actions: np.ndarray, rewards: np.ndarray
+        ) -> np.ndarray:
+            return (
+                network(network.percepts(observations, actions, rewards), network.tensor(states))[1]
+                .cpu()
+                .numpy()
+            )
+
+        replay.recompute_demo_states(episodes, advance)
+
+    def choose(self, outputs: torch.Tensor) -> np.ndarray:
+        return outputs[..., 1:].argmax(dim=-1).cpu().numpy()
+
+    def get_weights(self) -> dict[str, Any]:
+        return weights_of(self.network)
+
+    def set_weights(self, weights: dict[str, Any]) -> None:
+        load_weights(self.network, weights)
+
+
+class R2D2(R2D3):
+    """R2D3 without demonstrations."""
+
+    needs_demos = False
+    variant = {"demo_ratio": 0.0}
+
+
+class DQfD(R2D3):
+    """The paper's DQfD: R2D3 with a feed-forward layer in place of the LSTM."""
+
+    variant = {"recurrent": False}

@@ -1,0 +1,123 @@
+"""The tabular reference agents. They run on any env with discrete actions, keyed by observation."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gym_demogrid.baselines import q_rules
+from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
+from gym_demogrid.baselines.settings import ranged
+from gym_demogrid.baselines.state_rows import StateRows
+from gym_demogrid.data.trees import pick
+
+
+class TableAgent(Agent):
+    """Acts greedily on a table. Ties go to the lowest action, so an unknown state gets action 0."""
+
+    @dataclass(frozen=True)
+    class Settings:
+        max_states: int = ranged(1_000_000, 1, 10**8)  # Observations past this many are not learned.
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        self.rows = StateRows(setup.observation_space, self.settings.max_states)
+        self.table = np.zeros((self.rows.unknown + 1, setup.action_count()))
+
+    def demonstrated_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and action of each demonstrated step."""
+        if not self.setup.demos:
+            return np.zeros(0, int), np.zeros(0, int)
+        steps = self.setup.demos.transitions()
+        rows = np.array(
+            [self.rows.find(pick(steps.observations, at), add=True) for at in range(len(steps.rewards))]
+        )
+        fits = rows != self.rows.unknown
+        return rows[fits], steps.actions[fits]
+
+    def act(self, observation: Any) -> int:
+        return int(self.table[self.rows.find(observation)].argmax())
+
+    def get_weights(self) -> dict[str, Any]:
+        return {"table": self.table[: len(self.rows)], "digests": list(self.rows.by_digest)}
+
+    def set_weights(self, weights: dict[str, Any]) -> None:
+        self.table[: len(weights["table"])] = weights["table"]
+        self.rows.by_digest = {digest: row for row, digest in enumerate(weights["digests"])}
+
+
+class Frozen(TableAgent):
+    """The most often demonstrated action in each state. It never learns."""
+
+    needs_demos = True
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        np.add.at(self.table, self.demonstrated_pairs(), 1)
+
+
+class QLearning(TableAgent):
+    """Q-learning from zeros, without demonstrations."""
+
+    @dataclass(frozen=True)
+    class Settings(TableAgent.Settings):
+        learning_rate: float = ranged(0.1, 0, 1)
+        gamma: float = ranged(0.95, 0, 1)
+        epsilon: float = ranged(1.0, 0, 1)
+        epsilon_decay: float = ranged(0.995, 0, 1)  # After each episode.
+        epsilon_floor: float = ranged(0.05, 0, 1)
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        self.demonstrated = np.zeros(self.table.shape, np.uint8)
+        self.learner = np.zeros(1, q_rules.LEARNER_RECORD)
+        self.learner["random"] = np.random.SeedSequence(setup.seed).generate_state(1, np.uint64)
+        for name in set(vars(self.settings)).intersection(q_rules.LEARNER_RECORD.names or ()):
+            self.learner[name] = getattr(self.settings, name)
+        self.learner["epsilon_floor"] = min(self.settings.epsilon_floor, self.settings.epsilon)
+
+    def learn(self, env: TrainingEnv, steps: int) -> None:
+        learner, table, demonstrated, find = self.learner, self.table, self.demonstrated, self.rows.find
+        if self.rows.numbered and env.simulate(
+            partial(q_rules.learn_on_tables, learner, table, demonstrated)
+        ):
+            return
+        state = find(env.reset()[0], add=True)
+        for _ in range(steps):
+            action = q_rules.choose(learner, table, demonstrated, state)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            following = find(observation, add=True)
+            q_rules.update(
+                learner, table, state, action, float(reward), following, bool(terminated), bool(truncated)
+            )
+            state = find(env.reset()[0], add=True) if terminated or truncated else following
+
+
+class QDemoInit(QLearning):
+    """Q-learning in which each demonstrated state and action starts at a high value."""
+
+    @dataclass(frozen=True)
+    class Settings(QLearning.Settings):
+        initial_value: float = 1.0
+
+    needs_demos = True
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        self.table[self.demonstrated_pairs()] = self.settings.initial_value
+
+
+class QGuided(QLearning):
+    """Q-learning from zeros, with a decaying bonus on demonstrated actions when it chooses in training."""
+
+    @dataclass(frozen=True)
+    class Settings(QLearning.Settings):
+        bonus: float = ranged(1.0, 0)
+        bonus_decay: float = ranged(0.99, 0, 1)  # After each episode.
+
+    needs_demos = True
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        self.demonstrated[self.demonstrated_pairs()] = 1

@@ -1,0 +1,164 @@
+"""One run: an agent on an env with a seed."""
+
+import math
+import random
+import sys
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.registry import find_agent
+from gym_demogrid.baselines.saving import policy_bytes
+from gym_demogrid.benchmarks.evaluation import evaluate
+from gym_demogrid.benchmarks.meter import BudgetSpent, Checkpoint, Meter, means
+from gym_demogrid.benchmarks.problem import EVALUATION, TRAINING, VALIDATION, Problem, first_seed
+from gym_demogrid.benchmarks.side_by_side import Finished
+from gym_demogrid.benchmarks.training_env import MeteredEnv
+from gym_demogrid.errors import DemoGridError
+
+SUCCESS_BAR = 0.75
+FINAL_EPISODES = 25  # Paine et al. call a run successful if it solves 75% of this many at its end.
+
+
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    given_class: Any = None  # For a class that was passed as itself, and may have no importable name.
+
+    def agent_class(self) -> Any:
+        return self.given_class or find_agent(self.name)
+
+
+@dataclass
+class Run:
+    """Its plain fields are a row of results.csv. NaN marks what does not apply."""
+
+    env: str
+    agent: str
+    seed: int
+    status: str = "ok"
+    mean_return: float = math.nan
+    success_rate: float = math.nan
+    env_steps: int = 0
+    train_seconds: float = math.nan
+    train_cpu_seconds: float = math.nan
+    train_episodes: int = 0
+    train_return: float = math.nan
+    final_25_success: float = math.nan
+    steps_to_75: float = math.nan
+    seconds_to_75: float = math.nan
+    successful_length: float = math.nan
+    demo_return: float = math.nan
+    budget: str = ""
+    error: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    episodes: list[Finished] = field(default_factory=list, repr=False)
+    curve: list[Checkpoint] = field(default_factory=list, repr=False)
+    policy: bytes | None = field(default=None, repr=False)
+    traceback: str = field(default="", repr=False)
+
+    @classmethod
+    def failed(
+        cls, problem: Problem, contestant: Contestant, seed: int, error: str, details: str = ""
+    ) -> "Run":
+        return cls(
+            problem.spec.id,
+            contestant.name,
+            seed,
+            "failed",
+            budget=str(problem.budget),
+            error=error,
+            traceback=details,
+        )
+
+
+def execute(
+    problem: Problem, contestant: Contestant, seed: int, stop_at: float | None, reraise: bool = False
+) -> Run:
+    try:
+        return _execute(problem, contestant, seed, stop_at)
+    except (Exception, SystemExit) as error:
+        if reraise:
+            raise
+        message = str(error) if isinstance(error, DemoGridError) else f"{type(error).__name__}: {error}"
+        return Run.failed(problem, contestant, seed, message, traceback.format_exc())
+
+
+def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float | None) -> Run:
+    agent_class = contestant.agent_class()
+    setup = Setup(problem.source, problem.demos(seed), seed, problem.error_rate)
+    _seed_globals(seed)
+    with problem.make_env() as trial_env:
+        watched = problem.resets(seed, VALIDATION)
+        # Choices that an agent makes must not be fitted to the held-out starts.
+        for_choosing = problem.resets(seed, VALIDATION, held_out_starts=False)
+        meter = Meter(problem.budget, lambda: evaluate(agent, problem, trial_env, watched), stop_at)
+        agent = agent_class(setup, **contestant.settings)
+
+        def validate() -> float:
+            return means(evaluate(agent, problem, trial_env, for_choosing)).episode_return
+
+        most_steps = problem.budget.amount * (1 if problem.budget.unit == "steps" else problem.episode_limit)
+        with MeteredEnv(problem, meter, first_seed(seed, TRAINING), validate) as env, suppress(BudgetSpent):
+            agent.learn(env, most_steps)
+        seconds, cpu_seconds = meter.seconds()
+        meter.finish()
+        episodes = evaluate(agent, problem, trial_env, problem.resets(seed, EVALUATION))
+    reached = next((point for point in meter.curve if point.success_rate >= SUCCESS_BAR), None)
+    settings = getattr(agent, "settings", contestant.settings)
+    settings = (
+        vars(settings)
+        if is_dataclass(settings)
+        else settings
+        if isinstance(settings, dict)
+        else contestant.settings
+    )
+    return Run(
+        env=problem.spec.id,
+        agent=contestant.name,
+        seed=seed,
+        mean_return=means(episodes).episode_return,
+        success_rate=means(episodes).success,
+        env_steps=meter.steps,
+        train_seconds=seconds,
+        train_cpu_seconds=cpu_seconds,
+        train_episodes=meter.episodes,
+        train_return=_mean(meter.recent_returns),
+        final_25_success=_mean(list(meter.recent_successes)[-FINAL_EPISODES:])
+        if meter.episodes >= FINAL_EPISODES
+        else math.nan,
+        steps_to_75=reached.env_steps if reached else math.nan,
+        seconds_to_75=reached.seconds if reached else math.nan,
+        successful_length=_mean([episode.steps for episode in episodes if episode.success == 1]),
+        demo_return=_mean([episode.total_reward for episode in setup.demos or ()]),
+        budget=str(problem.budget),
+        settings={
+            name: _plain(value) for name, value in {**settings, **getattr(agent, "chosen", {})}.items()
+        },
+        episodes=episodes,
+        curve=meter.curve,
+        policy=policy_bytes(agent, contestant.name, setup, contestant.settings),
+    )
+
+
+def _seed_globals(seed: int) -> None:
+    """So that a run does not depend on what its process ran before, even if the agent seeds nothing."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+
+
+def _mean(values: Any) -> float:
+    return float(np.mean(values)) if len(values) else math.nan
+
+
+def _plain(value: Any) -> Any:
+    return (
+        value if isinstance(value, str | int | float | None) else getattr(value, "__qualname__", repr(value))
+    )
