@@ -21,6 +21,7 @@ class Setup:
     demos: Demos | None = None  # None when a saved policy is loaded, or the env has no demonstrations.
     seed: int = 0
     error_rate: float = 0.0  # Of the demonstrator that recorded `demos`.
+    symmetries: Any = None  # What the env's `symmetries()` returns, if it has that method.
 
     @property
     def observation_space(self) -> gym.Space[Any]:

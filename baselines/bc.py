@@ -1,5 +1,6 @@
 """imitation's own behavioural cloning as an agent."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -66,7 +67,7 @@ class BehaviourCloning(Cloning):
             self.setup.seed,
         )
         self.network.set_training_mode(True)
-        BC(
+        trainer = BC(
             observation_space=self.inputs.space,
             action_space=self.setup.action_space,
             rng=np.random.default_rng(self.setup.seed),
@@ -76,7 +77,12 @@ class BehaviourCloning(Cloning):
             optimizer_kwargs={"lr": learning_rate, "fused": True},
             device=settings.device,
             custom_logger=HierarchicalLogger(Logger(None, []), []),  # The default prints, and makes a folder.
-        ).train(n_epochs=1, progress_bar=False)
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "Converting a tensor with requires_grad"
+            )  # From imitation's logging.
+            trainer.train(n_epochs=1, progress_bar=False)
 
     def act(self, observation: Any) -> Any:
         return self.network.predict(self.inputs(observation), deterministic=self.greedy)[0][()]

@@ -17,10 +17,14 @@ class Percepts(NamedTuple):
     observations: dict[str, Tensor]
     previous_actions: Tensor
     previous_rewards: Tensor
+    ends: Tensor | None = (
+        None  # Where a sequence holds an episode's last observation, and runs on into the next.
+    )
 
     def during(self, steps: slice) -> "Percepts":
         observations = {name: part[steps] for name, part in self.observations.items()}
-        return Percepts(observations, self.previous_actions[steps], self.previous_rewards[steps])
+        ends = None if self.ends is None else self.ends[steps]
+        return Percepts(observations, self.previous_actions[steps], self.previous_rewards[steps], ends)
 
 
 class _Residual(nn.Module):
@@ -119,16 +123,41 @@ class Network(nn.Module):
 
     def forward(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the outputs at each step, and the state `[batch, state_size]` after the last."""
+        with torch.autocast("cpu", enabled=getattr(self, "bf16", False)):
+            features, state = self._features(percepts, state)
+            hidden = self.head[:2](features)
+        return self.head[2](hidden.float()), state.float()
+
+    def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         actions = functional.one_hot(percepts.previous_actions + 1, self.action_count + 1)
         joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
         for name, reader in self.readers.items():
             joined = joined + reader(percepts.observations[name].flatten(0, 1)).view_as(joined)
         features = self.torso(joined)
         if self.state_size:
-            hidden, cell = state[None].chunk(2, dim=-1)
-            remembered, (hidden, cell) = self.core(features, (hidden.contiguous(), cell.contiguous()))
-            state = torch.cat([hidden[0], cell[0]], dim=-1)
+            remembered, state = self._remember(features, state, percepts.ends)
         else:
             remembered = self.core(features).relu()
         # What is in sight reaches the head directly, so the memory need not learn to pass it on.
-        return self.head(remembered + features), state
+        return remembered + features, state
+
+    def _remember(self, features: Tensor, state: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor]:
+        input_weights, *other_weights = self.core.parameters()
+        if ends is not None:
+            # One more input shuts every gate at an episode's end. That zeroes the state exactly, so the
+            # fused LSTM can run across episodes without being stepped one call at a time.
+            features = torch.cat([features, ends[..., None].to(features)], dim=-1)
+            input_weights = functional.pad(input_weights, (0, 1), value=-1e4)
+        hidden, cell = (half.to(features).contiguous() for half in state[None].chunk(2, dim=-1))
+        outputs, hidden, cell = torch.lstm(
+            features,
+            (hidden, cell),
+            [w.to(features) for w in (input_weights, *other_weights)],
+            True,
+            1,
+            0.0,
+            torch.is_grad_enabled(),
+            False,
+            False,
+        )
+        return outputs, torch.cat([hidden[0], cell[0]], dim=-1)

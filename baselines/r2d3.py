@@ -13,7 +13,6 @@ from gym_demogrid.baselines.r2d3_actors import Actors
 from gym_demogrid.baselines.r2d3_settings import PRESETS, R2D3Settings
 from gym_demogrid.baselines.recurrent import RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.settings import make_settings
-from gym_demogrid.baselines.torch_weights import load_weights, weights_of
 from gym_demogrid.errors import one_of
 from gym_demogrid.wrappers.replay import Priorities, Replay, Sequences
 
@@ -130,12 +129,6 @@ class R2D3(RecurrentAgent):
 
     def choose(self, outputs: torch.Tensor) -> np.ndarray:
         return outputs[..., 1:].argmax(dim=-1).cpu().numpy()
-
-    def get_weights(self) -> dict[str, Any]:
-        return weights_of(self.network)
-
-    def set_weights(self, weights: dict[str, Any]) -> None:
-        load_weights(self.network, weights)
 
 
 class R2D2(R2D3):

@@ -9,10 +9,16 @@ from torch import Tensor
 
 from gym_demogrid.baselines.agent import Agent
 from gym_demogrid.baselines.networks import Network, Percepts
+from gym_demogrid.baselines.torch_weights import load_weights, weights_of
 from gym_demogrid.data.trees import map_leaves, stack
 from gym_demogrid.wrappers.replay import SequenceBatch
 
 NO_ACTION = -1
+
+
+def sample_actions(logits: Tensor) -> np.ndarray:
+    """By the Gumbel-max trick, which is quicker than `torch.multinomial`."""
+    return (logits - (-torch.rand_like(logits).log()).log()).argmax(dim=-1).cpu().numpy()
 
 
 class Memory:
@@ -32,8 +38,8 @@ class Memory:
     @torch.no_grad()
     def see(self, observations: Any) -> Tensor:
         now = map_leaves(lambda leaf: leaf if isinstance(leaf, list) else leaf[np.newaxis], observations)
-        percepts = self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
-        outputs, self.state = self.network(percepts, self.state)
+        self.percepts = self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
+        outputs, self.state = self.network(self.percepts, self.state)
         return outputs[0]
 
 
@@ -69,6 +75,12 @@ class RecurrentAgent(Agent):
         self._policy = self._policy or self.batch_policy(1)
         reward, self._reward = self._reward, 0.0
         return int(self._policy(stack(self.setup.observation_space, [observation]), reward)[0])
+
+    def get_weights(self) -> dict[str, Any]:
+        return weights_of(self.network)
+
+    def set_weights(self, weights: dict[str, Any]) -> None:
+        load_weights(self.network, weights)
 
 
 def sequence_percepts(network: Network, batch: SequenceBatch) -> Percepts:

@@ -1,25 +1,32 @@
 """Agents by name."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from gym_demogrid.errors import DemoGridError, one_of, require
 
-# Name: (module and class, the extra that it needs).
+
+class Entry(NamedTuple):
+    path: str  # Its module in this package, and its class.
+    extra: str | None
+    about: str
+
+
 AGENTS = {
-    "random": ("fixed:RandomAgent", None),
-    "demonstrator": ("fixed:DemonstratorAgent", None),
-    "frozen": ("tabular:Frozen", None),
-    "q": ("tabular:QLearning", None),
-    "q-demo-init": ("tabular:QDemoInit", None),
-    "q-guided": ("tabular:QGuided", None),
-    "bc": ("bc:BehaviourCloning", "imitation"),
-    "bc-recurrent": ("bc_recurrent:RecurrentCloning", "baselines"),
-    "dqn": ("sb3_agents:Dqn", "baselines"),
-    "dqn-demos": ("sb3_agents:DqnDemos", "baselines"),
-    "r2d3": ("r2d3:R2D3", "baselines"),
-    "r2d2": ("r2d3:R2D2", "baselines"),
-    "dqfd": ("r2d3:DQfD", "baselines"),
+    "random": Entry("fixed:RandomAgent", None, "Uniformly random actions"),
+    "demonstrator": Entry("fixed:DemonstratorAgent", None, "The env's scripted demonstrator"),
+    "frozen": Entry("tabular:Frozen", None, "The most often demonstrated action in each state"),
+    "q": Entry("tabular:QLearning", None, "Tabular Q-learning"),
+    "q-demo-init": Entry("tabular:QDemoInit", None, "Q-learning with demonstrated actions starting high"),
+    "q-guided": Entry("tabular:QGuided", None, "Q-learning with a decaying bonus on demonstrated actions"),
+    "bc": Entry("bc:BehaviourCloning", "imitation", "imitation's behavioural cloning"),
+    "bc-recurrent": Entry("bc_recurrent:RecurrentCloning", "baselines", "Cloning with an LSTM"),
+    "dqn": Entry("sb3_agents:Dqn", "baselines", "stable-baselines3's DQN"),
+    "dqn-demos": Entry("sb3_agents:DqnDemos", "baselines", "That DQN with demonstrations in its replay"),
+    "r2d3": Entry("r2d3:R2D3", "baselines", "Recurrent Q-learning with demonstration replay"),
+    "r2d2": Entry("r2d3:R2D2", "baselines", "R2D3 without demonstrations"),
+    "dqfd": Entry("r2d3:DQfD", "baselines", "R2D3 without memory"),
+    "demo-ppo": Entry("demo_ppo:DemoPPO", "baselines", "Recurrent PPO with a fading cloning term"),
 }
 SB3_PREFIX = "sb3:"
 
@@ -44,7 +51,7 @@ def find_agent(name: str) -> Any:
         return import_module(f"{__package__}.sb3_agents").algorithm_agent(name.removeprefix(SB3_PREFIX))
     if ":" in name:
         return import_object(name)
-    path, extra = AGENTS[one_of("agent", name, AGENTS)]
+    path, extra, _ = AGENTS[one_of("agent", name, AGENTS)]
     if extra is not None:
         require("imitation" if extra == "imitation" else "stable_baselines3", extra)
     module, _, class_name = path.partition(":")

@@ -11,6 +11,7 @@ from stable_baselines3.common.logger import Logger
 from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
 from gym_demogrid.baselines.inputs import Inputs, InputsWrapper, is_image
 from gym_demogrid.baselines.torch_weights import load_weights, weights_of
+from gym_demogrid.data.source import SpacesOnlyEnv
 from gym_demogrid.errors import DemoGridError, one_of, probability
 from gym_demogrid.wrappers.sb3 import DemoReplayBuffer, PrioritizedDQN
 
@@ -19,13 +20,6 @@ ALGORITHMS: dict[str, Any] = {
     "PrioritizedDQN": PrioritizedDQN,
 }
 _SET_BY_RUNNER = {"self", "policy", "env", "seed", "demos", "kwargs", "_init_setup_model"}
-
-
-class _SpacesOnly(gym.Env[Any, Any]):
-    """SB3 builds a model from an env, and a loaded policy has none."""
-
-    def __init__(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
-        self.observation_space, self.action_space = observation_space, action_space
 
 
 class Sb3Agent(Agent):
@@ -56,7 +50,7 @@ class Sb3Agent(Agent):
             else "MlpPolicy"
         )
         self.model: BaseAlgorithm = self.algorithm(
-            policy, _SpacesOnly(space, setup.action_space), seed=setup.seed, **self.arguments()
+            policy, SpacesOnlyEnv(space, setup.action_space), seed=setup.seed, **self.arguments()
         )
         if not (self.settings.get("verbose") or self.settings.get("tensorboard_log")):
             self.model.set_logger(Logger(None, []))  # The default one makes a temporary folder for each run.

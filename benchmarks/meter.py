@@ -59,7 +59,7 @@ class Meter:
         return (self._clocks() - self._started - self._paused_seconds).tolist()
 
     @contextmanager
-    def _paused(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         before = self._clocks()
         yield
         self._paused_seconds += self._clocks() - before
@@ -103,7 +103,7 @@ class Meter:
         seconds = self.seconds()[0]
         train_return = self._return_sum / self._return_count if self._return_count else math.nan
         self._return_sum, self._return_count = 0.0, 0
-        with self._paused():
+        with self.paused():
             result = means(self._play())
         self.curve.append(
             Checkpoint(

@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.data.demos import Demos
-from gym_demogrid.data.source import Source, make_env
+from gym_demogrid.data.source import Source, make_env, time_limit
 from gym_demogrid.demonstrators import has_demonstrator
 from gym_demogrid.errors import DemoGridError, probability, whole_number
 
@@ -74,12 +74,8 @@ class Problem:
         assert spec is not None
         if demos is not None:
             _check_demos(demos, source, error_rate)
-        limits = [
-            limit
-            for limit in (spec.max_episode_steps, getattr(inner, "max_steps", None))
-            if isinstance(limit, int)
-        ]
-        if episodes is not None and not limits:
+        limit = time_limit(env)
+        if episodes is not None and limit is None:
             raise DemoGridError(f"{spec.id} has no time limit, so give its budget in steps")
         starts = getattr(inner, "evaluation_starts", ())
         task = scripted and inner.world.view_size > 0
@@ -98,7 +94,7 @@ class Problem:
             spec=spec,
             source=source,
             budget=_budget(spec.id, steps, episodes),
-            episode_limit=min(limits, default=UNLIMITED_EPISODE_STEPS),
+            episode_limit=limit or UNLIMITED_EPISODE_STEPS,
             recorded=None if demos is None else demos[:demo_episodes],
             demo_count=_or(demo_episodes, inner.usual_demo_count) if scripted else 0,
             error_rate=probability(

@@ -29,6 +29,7 @@ class Contestant:
     name: str
     settings: dict[str, Any] = field(default_factory=dict)
     given_class: Any = None  # For a class that was passed as itself, and may have no importable name.
+    label: str = ""
 
     def agent_class(self) -> Any:
         return self.given_class or find_agent(self.name)
@@ -68,7 +69,7 @@ class Run:
     ) -> "Run":
         return cls(
             problem.spec.id,
-            contestant.name,
+            contestant.label,
             seed,
             "failed",
             budget=str(problem.budget),
@@ -91,9 +92,10 @@ def execute(
 
 def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float | None) -> Run:
     agent_class = contestant.agent_class()
-    setup = Setup(problem.source, problem.demos(seed), seed, problem.error_rate)
-    _seed_globals(seed)
+    seed_globals(seed)
     with problem.make_env() as trial_env:
+        symmetries = getattr(trial_env.unwrapped, "symmetries", lambda: None)()
+        setup = Setup(problem.source, problem.demos(seed), seed, problem.error_rate, symmetries)
         watched = problem.resets(seed, VALIDATION)
         # Choices that an agent makes must not be fitted to the held-out starts.
         for_choosing = problem.resets(seed, VALIDATION, held_out_starts=False)
@@ -120,7 +122,7 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
     )
     return Run(
         env=problem.spec.id,
-        agent=contestant.name,
+        agent=contestant.label,
         seed=seed,
         mean_return=means(episodes).episode_return,
         success_rate=means(episodes).success,
@@ -146,7 +148,7 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
     )
 
 
-def _seed_globals(seed: int) -> None:
+def seed_globals(seed: int) -> None:
     """So that a run does not depend on what its process ran before, even if the agent seeds nothing."""
     random.seed(seed)
     np.random.seed(seed)

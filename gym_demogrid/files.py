@@ -22,7 +22,8 @@ def check_free(path: FilePath, overwrite: bool) -> None:
 
 
 @contextmanager
-def new_file(path: FilePath, overwrite: bool = False) -> Iterator[BinaryIO]:
+def new_file(path: FilePath, overwrite: bool = False, durable: bool = True) -> Iterator[BinaryIO]:
+    """`durable` waits for the disk, which is too slow for thousands of small files."""
     target = Path(path).expanduser().resolve()
     check_free(target, overwrite)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -30,8 +31,9 @@ def new_file(path: FilePath, overwrite: bool = False) -> Iterator[BinaryIO]:
     try:
         with open(draft, "xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         check_free(target, overwrite)
         draft.replace(target)
     finally:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gym_demogrid.data.trees import leaves, pick
 from gym_demogrid.engine import cells as c
 from gym_demogrid.engine.kernels import fill_onehot
 from gym_demogrid.engine.world import World
@@ -36,6 +37,9 @@ class Observer(ABC):
     @abstractmethod
     def decode(self, observation: Any) -> np.ndarray:
         """The view behind one observation."""
+
+    def decode_many(self, observations: Any) -> np.ndarray:
+        return self.decode(observations)
 
 
 class Index(Observer):
@@ -93,10 +97,13 @@ class OneHot(Observer):
         return out
 
     def decode(self, observation: Any) -> np.ndarray:
-        view, split = np.empty(self.view_length, np.uint8), self.slots * self.width
-        view[: self.slots] = observation[:split].reshape(self.slots, self.width) @ self.channel_codes
+        leading, split = observation.shape[:-1], self.slots * self.width
+        view = np.empty((*leading, self.view_length), np.uint8)
+        view[..., : self.slots] = (
+            observation[..., :split].reshape(*leading, self.slots, -1) @ self.channel_codes
+        )
         if self.windowed:
-            view[-1] = observation[split:].argmax()
+            view[..., -1] = observation[..., split:].argmax(axis=-1)
         return view
 
 
@@ -151,6 +158,9 @@ class Pixels(Observer):
         if self.windowed:
             view += [self.holdable[observation["held"].argmax()], observation["facing"].argmax()]
         return np.array(view, np.uint8)
+
+    def decode_many(self, observations: Any) -> np.ndarray:
+        return np.array([self.decode(pick(observations, at)) for at in range(len(leaves(observations)[0]))])
 
 
 _MODES: dict[str, type[Observer]] = {"index": Index, "onehot": OneHot, "symbolic": Symbolic, "pixels": Pixels}

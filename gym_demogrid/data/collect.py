@@ -53,21 +53,19 @@ def play_episodes(
     failures = 0
     for seed in seeds:
         episode = play_episode(env, policy, tape, seed)
-        if only_successes and episode.success is None:
-            raise DemoGridError(
-                f"{tape.source} does not report success; keep episodes by a minimum return instead"
-            )
-        if (only_successes and not episode.success) or (
-            min_return is not None and episode.total_reward < min_return
-        ):
-            failures += 1
-            if failures == MAX_FAILURES_IN_A_ROW:
-                raise DemoGridError(
-                    f"gave up: none of the last {failures:,} episodes was good enough to keep"
-                )
-        else:
+        if passes(episode, only_successes, min_return):
             failures = 0
             yield episode
+        elif (failures := failures + 1) == MAX_FAILURES_IN_A_ROW:
+            raise DemoGridError(f"gave up: none of the last {failures:,} episodes was good enough to keep")
+
+
+def passes(episode: Episode, only_successes: bool, min_return: float | None) -> bool:
+    if only_successes and episode.success is None:
+        raise DemoGridError("this env does not report success; keep episodes by a minimum return instead")
+    return bool(episode.success or not only_successes) and (
+        min_return is None or episode.total_reward >= min_return
+    )
 
 
 def tape_for(env: gym.Env[Any, Any], info_keys: Iterable[str] = ()) -> Tape:

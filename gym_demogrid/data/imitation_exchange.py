@@ -1,0 +1,117 @@
+"""imitation's trajectories, through imitation itself."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.extras import EXTRAS_KEY, extras_text, with_extras
+from gym_demogrid.data.source import Source, make_env, time_limit
+from gym_demogrid.data.tape import episode_success
+from gym_demogrid.data.trees import ARRAY_SPACES, map_leaves, map_space
+from gym_demogrid.errors import DemoGridError, require
+from gym_demogrid.files import FilePath, check_free
+
+_TIMED_OUT = "TimeLimit.truncated"
+
+
+def export_trajectories(source: Source, episodes: Iterable[Episode]) -> list[Any]:
+    types = require("imitation.data.types", "imitation")
+    space = source.observation_space
+    parts = [*(space.values() if isinstance(space, spaces.Dict) else [space]), source.action_space]
+    for part in parts:
+        if not isinstance(part, ARRAY_SPACES):
+            raise DemoGridError(
+                f"imitation holds arrays, and flat dicts of them as observations, but not {part}"
+            )
+
+    def trajectory(episode: Episode) -> Any:
+        infos = [dict(info) for info in episode.infos[1:]] or [{} for _ in range(len(episode))]
+        infos[-1] |= {
+            _TIMED_OUT: episode.truncated and not episode.terminated,
+            EXTRAS_KEY: extras_text(episode),
+        }
+        return types.TrajectoryWithRew(
+            obs=types.maybe_wrap_in_dictobs(episode.observations),
+            acts=episode.actions,
+            infos=np.array(infos),
+            terminal=not episode.cut,
+            rews=episode.rewards.astype(np.float64),
+        )
+
+    return [trajectory(episode) for episode in episodes]
+
+
+def save_trajectories(source: Source, episodes: Iterable[Episode], folder: FilePath) -> None:
+    check_free(folder, overwrite=False)
+    if isinstance(source.observation_space, spaces.Dict):
+        raise DemoGridError(
+            "imitation's saved format drops Dict observations; use Demos.to_imitation() in Python"
+        )
+    require("imitation.data.serialize", "imitation").save(Path(folder), export_trajectories(source, episodes))
+
+
+def import_trajectories(
+    trajectories: Iterable[Any] | FilePath, env: str | gym.Env[Any, Any], allow_pickle: bool
+) -> tuple[list[Episode], Source]:
+    if isinstance(trajectories, str | os.PathLike):
+        trajectories = _load(trajectories, allow_pickle)
+    if isinstance(env, str):
+        with make_env(env) as made:
+            return import_trajectories(trajectories, made, allow_pickle)
+    source, threshold = Source.of(env), env.spec.reward_threshold if env.spec else None
+    return [_episode(trajectory, source, time_limit(env), threshold) for trajectory in trajectories], source
+
+
+def _load(path: FilePath, allow_pickle: bool) -> list[Any]:
+    if not allow_pickle:
+        raise DemoGridError(
+            f"imitation reads {path} with pickle, which can run any code. If you trust it, say so with "
+            "allow_pickle=True (--allow-pickle)"
+        )
+    serialize = require("imitation.data.serialize", "imitation")
+    try:
+        return list(serialize.load(path))
+    except Exception as error:  # Unpickling can raise anything.
+        raise DemoGridError(f"imitation cannot read {path}: {error}") from error
+
+
+def _in_dtype(space: Any, values: Any) -> np.ndarray:
+    """imitation's saved format widens dtypes. Narrow them again where that loses nothing."""
+    values = np.asarray(values)
+    narrowed = values.astype(space.dtype)
+    return narrowed if np.array_equal(narrowed, values, equal_nan=True) else values
+
+
+def _episode(trajectory: Any, source: Source, limit: int | None, threshold: float | None) -> Episode:
+    if not hasattr(trajectory, "rews"):
+        raise DemoGridError(
+            f"expected imitation's TrajectoryWithRew, which has rewards; got {type(trajectory).__name__}"
+        )
+    last = {} if trajectory.infos is None else trajectory.infos[-1]
+    rewards = np.asarray(trajectory.rews, np.float64)
+    # imitation's rollouts call a time-out terminal too.
+    timed_out = bool(last.get(_TIMED_OUT, limit is not None and len(rewards) >= limit))
+    observations = require("imitation.data.types", "imitation").maybe_unwrap_dictobs(trajectory.obs)
+    try:
+        observations = map_leaves(
+            _in_dtype, map_space(lambda leaf: leaf, source.observation_space), observations
+        )
+    except (LookupError, ValueError, TypeError):
+        raise DemoGridError(
+            f"the trajectories' observations are not from {source.observation_space}"
+        ) from None
+    episode = Episode(
+        observations=observations,
+        actions=_in_dtype(source.action_space, trajectory.acts),
+        rewards=rewards,
+        terminated=bool(trajectory.terminal) and not timed_out,
+        truncated=timed_out,
+        success=episode_success(last, rewards.sum(), threshold),
+    )
+    return with_extras(episode, last.get(EXTRAS_KEY))

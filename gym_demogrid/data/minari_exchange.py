@@ -1,0 +1,170 @@
+"""Minari datasets, through Minari itself."""
+
+import json
+import shutil
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec, WrapperSpec
+
+from gym_demogrid.data.codec import storable
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.extras import EXTRAS_KEY, extras_text, with_extras
+from gym_demogrid.data.source import Source, SpacesOnlyEnv
+from gym_demogrid.data.tape import episode_success
+from gym_demogrid.data.trees import ARRAY_SPACES, leaves, map_space, pick
+from gym_demogrid.errors import DemoGridError, require
+from gym_demogrid.files import WouldOverwriteError
+
+
+def _folder(dataset_id: str) -> Path:
+    minari = require("minari", "minari")
+    try:
+        minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
+    except (ValueError, TypeError):
+        raise DemoGridError(f"{dataset_id!r} is not a Minari id, which looks like mine/maze-v0") from None
+    return minari.storage.get_dataset_path(dataset_id)
+
+
+def _spec(source: Source) -> EnvSpec | None:
+    """What lets Minari make the env again. There is none for a wrapped env, which would come back bare."""
+    if source.env_id not in gym.registry or source.wrappers:
+        return None
+    registered, kwargs = gym.registry[str(source.env_id)], dict(source.env_kwargs)
+    limit = kwargs.pop("max_episode_steps", registered.max_episode_steps)
+    spec = replace(registered, max_episode_steps=limit, kwargs={**registered.kwargs, **kwargs})
+    try:
+        spec.to_json()
+    except (TypeError, ValueError):
+        return None
+    return spec
+
+
+def _columns(infos: list[dict[str, Any]]) -> dict[str, Any]:
+    """Minari wants a numeric value at every step, so other keys are left out."""
+    columns: dict[str, Any] = {}
+    for key in infos[0] if infos else ():
+        values: list[Any] = [info.get(key) for info in infos]
+        if all(isinstance(value, dict) for value in values):
+            columns[key] = _columns(values)
+        elif all(np.asarray(v).dtype.kind in "biuf" and np.shape(v) == np.shape(values[0]) for v in values):
+            columns[key] = np.array(values)
+    return columns
+
+
+def export_dataset(source: Source, episodes: Iterable[Episode], dataset_id: str) -> Any:
+    folder, minari, episodes = _folder(dataset_id), require("minari", "minari"), list(episodes)
+    if folder.exists():
+        raise WouldOverwriteError(f"the Minari dataset {dataset_id} already exists. Choose another version")
+    for space in (source.observation_space, source.action_space):
+        for leaf in leaves(map_space(lambda leaf: leaf, space)):
+            if not isinstance(leaf, (*ARRAY_SPACES, spaces.Text)):
+                raise DemoGridError(f"Minari cannot store {leaf}")
+
+    def buffer(episode: Episode) -> Any:
+        last = np.arange(len(episode)) == len(episode) - 1
+        options = {
+            name: v for name, v in (episode.options or {}).items() if np.asarray(v).dtype.kind in "biuf"
+        }
+        return minari.data_collector.EpisodeBuffer(
+            seed=episode.seed if episode.seed is not None and episode.seed < 2**64 else None,
+            options=options or None,
+            observations=episode.observations,
+            actions=episode.actions,
+            rewards=episode.rewards,
+            terminations=last & episode.terminated,
+            truncations=last & (episode.truncated or episode.cut),  # As Minari's own collector marks a cut.
+            infos=_columns(episode.infos),
+        )
+
+    env = SpacesOnlyEnv(source.observation_space, source.action_space)
+    env.spec = _spec(source)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"`\w+` is set to None|env_spec is None")
+            dataset = minari.create_dataset_from_buffers(
+                dataset_id,
+                map(buffer, episodes),
+                env=env,
+                description=f"Demonstrations from {source}",
+                jpeg_encoding=False,
+            )
+        dataset.storage.update_episode_metadata([{EXTRAS_KEY: extras_text(episode)} for episode in episodes])
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)  # Half a dataset would block its id.
+        raise
+    return dataset
+
+
+def _recorded_spec(text: str | None) -> EnvSpec | None:
+    """Read field by field, because one Gymnasium version cannot load another's JSON."""
+    if text is None:
+        return None
+    fields = json.loads(text)
+    wrappers = tuple(
+        WrapperSpec(w["name"], w["entry_point"], w["kwargs"]) for w in fields.get("additional_wrappers", ())
+    )
+    kept = {name: fields.get(name) for name in ("max_episode_steps", "reward_threshold")}
+    return EnvSpec(fields["id"], kwargs=fields.get("kwargs") or {}, additional_wrappers=wrappers, **kept)
+
+
+def import_dataset(dataset_id: str, env: gym.Env[Any, Any] | None) -> tuple[list[Episode], Source]:
+    data, minari = _folder(dataset_id) / "data", require("minari", "minari")
+    if not data.is_dir():
+        raise DemoGridError(
+            f"there is no local Minari dataset {dataset_id}. To fetch one: minari download {dataset_id}"
+        )
+    try:
+        metadata = minari.dataset.minari_storage.MinariStorage.read_raw_metadata(data)
+        spec = _recorded_spec(metadata.get("env_spec"))
+        both_spaces = [_space(metadata, name, env) for name in ("observation_space", "action_space")]
+        source = Source.of_spec(*both_spaces, spec) if env is None else Source.of(env)
+        source.check_fits(*both_spaces)
+        # Opened directly: `load_dataset` would import and call the entry point of a dataset without spaces.
+        storage_class = minari.dataset._storages.get_minari_storage(metadata["data_format"])
+        storage = storage_class(data, *both_spaces, jpeg_encoding=metadata.get("jpeg_encoding", True))
+        numbers = range(metadata["total_episodes"])
+        pairs = zip(storage.get_episodes(numbers), storage.get_episode_metadata(numbers), strict=True)
+        return [_episode(steps, about, spec) for steps, about in pairs], source
+    except DemoGridError:
+        raise
+    except (ValueError, LookupError, OSError, ImportError, AssertionError, gym.error.Error) as error:
+        raise DemoGridError(f"cannot read the Minari dataset {dataset_id}: {error}") from error
+
+
+def _space(metadata: dict[str, Any], name: str, env: gym.Env[Any, Any] | None) -> gym.Space[Any]:
+    if name in metadata:
+        return require("minari.serialization", "minari").deserialize_space(metadata[name])
+    if env is None:
+        raise DemoGridError(f"the dataset does not record its {name}; name the env that it is from")
+    return getattr(env, name)
+
+
+def _episode(steps: dict[str, Any], about: dict[str, Any], spec: EnvSpec | None) -> Episode:
+    rewards = np.asarray(steps["rewards"], np.float64)
+    rows = len(rewards) + 1
+    columns = {
+        key: v
+        for key, v in (steps.get("infos") or {}).items()
+        if all(np.shape(c)[:1] == (rows,) for c in leaves(v))
+    }
+    infos = [storable(pick(columns, step)) for step in range(rows)] if columns else []
+    options = {name: v for name, v in (about.get("options") or {}).items() if name != "minari_autoseed"}
+    episode = Episode(
+        observations=steps["observations"],
+        actions=steps["actions"],
+        rewards=rewards,
+        terminated=bool(steps["terminations"][-1]),
+        truncated=bool(steps["truncations"][-1]),
+        seed=about.get("seed"),
+        options=storable(options) or None,
+        success=episode_success(infos[-1] if infos else {}, rewards.sum(), spec and spec.reward_threshold),
+        infos=infos,
+    )
+    return with_extras(episode, about.get(EXTRAS_KEY))

@@ -99,14 +99,19 @@ class Source:
         wrapped = "".join(f" in {name}" for name, _ in self.wrappers)
         return f"{self.env_id or 'an unregistered env'}{f' ({settings})' if settings else ''}{wrapped}"
 
-    def check_fits(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
+    def check_fits(
+        self,
+        observation_space: gym.Space[Any],
+        action_space: gym.Space[Any],
+        owner: str = "the demonstrations",
+    ) -> None:
         for name, ours, theirs in (
             ("observation", self.observation_space, observation_space),
             ("action", self.action_space, action_space),
         ):
             if not same_space(ours, theirs):
                 raise DemoGridError(
-                    f"the demonstrations, from {self}, have {name} space {ours}, but the env has {theirs}"
+                    f"the {name} space of {owner}, from {self}, is {ours}, but the env has {theirs}"
                 )
 
     def check_same(self, other: "Source", refusal: str) -> None:
@@ -133,6 +138,19 @@ class Source:
                 f"cannot make {self.env_id} again: its {missing[0]} was not plain data. Pass the env itself"
             )
         return make_env(env_id or str(self.env_id), **{**self.env_kwargs, **kwargs})
+
+
+class SpacesOnlyEnv(gym.Env[Any, Any]):
+    """For libraries that ask for an env and need only its spaces."""
+
+    def __init__(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
+
+
+def time_limit(env: gym.Env[Any, Any]) -> int | None:
+    """From the spec, or from the `max_steps` that our envs and Minigrid's keep themselves."""
+    limits = env.spec and env.spec.max_episode_steps, getattr(env.unwrapped, "max_steps", None)
+    return min((limit for limit in limits if isinstance(limit, int)), default=None)
 
 
 def make_env(env: str | EnvSpec, **kwargs: Any) -> gym.Env[Any, Any]:

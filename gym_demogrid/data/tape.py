@@ -29,7 +29,7 @@ class Tape:
         # One row a step, added in one operation, so that an interrupt cannot leave half a step.
         self.rows: list[tuple[Any, Any, float, Any]] = []
         self._start: dict[str, Any] = {}
-        self._last_info: Mapping[str, Any] = {}
+        self.last_info: Mapping[str, Any] = {}
 
     def begin(
         self,
@@ -47,7 +47,7 @@ class Tape:
             self.rows.append(
                 (snapshot(observation), action, float(reward), self.info_keys and self._kept(info))
             )
-            self._last_info = info
+            self.last_info = info
 
     def _kept(self, info: Mapping[str, Any]) -> dict[str, Any]:
         return {key: snapshot(info[key]) for key in self.info_keys if key in info}
@@ -63,7 +63,7 @@ class Tape:
             rewards=np.array(rewards[1:]),
             terminated=bool(terminated),
             truncated=bool(truncated),
-            success=episode_success(self._last_info, sum(rewards), self.reward_threshold),
+            success=episode_success(self.last_info, sum(rewards), self.reward_threshold),
             infos=storable(list(infos)) if self.info_keys else [],
             **self._start,
         )

@@ -62,8 +62,11 @@ def describe(code: int) -> str:
     return f"{c.COLOUR_NAMES[colour]} {name}" if colour else name
 
 
-def draw_text(batch: Batch, lane: int, whole_map: bool = True) -> str:
-    """The level, shaded where the agent cannot see; or, without `whole_map`, only what it sees."""
+def draw_text(batch: Batch, lane: int, whole_map: bool = True, most: tuple[int, int] | None = None) -> str:
+    """The level, shaded where the agent cannot see; or, without `whole_map`, only what it sees.
+
+    A level with more rows or columns than `most` is cropped around the agent.
+    """
     world, agent, grid = batch.world, batch.agents[lane], batch.grids[lane]
     row, col = int(agent["row"]), int(agent["col"])
     lit_rows, lit_cols = in_sight(batch, lane)
@@ -77,6 +80,12 @@ def draw_text(batch: Batch, lane: int, whole_map: bool = True) -> str:
         for y, line in enumerate(grid.tolist())
     ]
     cells[row][col] = _styled(_AGENT_GLYPHS[agent["facing"]], 16, 208)
+    if most is not None:
+        top, left = (
+            max(0, min(at - n // 2, side - n))
+            for at, n, side in zip((row, col), most, grid.shape, strict=True)
+        )
+        cells = [line[left : left + most[1]] for line in cells[top : top + most[0]]]
     status = f"step {agent['steps']}/{world.max_steps}"
     if world.view_size:
         status += f", holding: {describe(int(agent['held'])) if agent['held'] else 'nothing'}"

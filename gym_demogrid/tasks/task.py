@@ -14,6 +14,7 @@ from gym_demogrid.engine.state import MAX_STAGES, make_rules
 from gym_demogrid.engine.world import World
 from gym_demogrid.env import GridEnv
 from gym_demogrid.errors import DemoGridError, whole_number
+from gym_demogrid.tasks.symmetries import Symmetries
 from gym_demogrid.worlds.maps import MAX_STEPS
 
 APPLE_REWARD = 10.0
@@ -96,6 +97,10 @@ class Task(GridEnv):
             obs_mode,
             render_mode,
         )
+
+    def symmetries(self) -> Symmetries | None:
+        """Return None instead in a task where some colour or direction is special."""
+        return Symmetries(self.observer)
 
     def expert(self) -> Scout:
         return Scout(self.script, self.observer, self.world.shape[0])

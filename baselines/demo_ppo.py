@@ -1,0 +1,104 @@
+"""Recurrent PPO that also clones demonstrations, less and less as it learns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gym_demogrid.baselines.agent import Setup, TrainingEnv
+from gym_demogrid.baselines.demo_batches import DemoBatches
+from gym_demogrid.baselines.networks import Network
+from gym_demogrid.baselines.recurrent import RecurrentAgent, sample_actions
+from gym_demogrid.baselines.rollouts import Collector, Rollout
+from gym_demogrid.baselines.settings import ranged
+
+
+class DemoPPO(RecurrentAgent):
+    """It reads only observations, rewards and the recorded demonstrations."""
+
+    @dataclass(frozen=True)
+    class Settings:
+        cloning_weight: float = ranged(1.0, 0)  # At the start; 0 ignores the demonstrations.
+        cloning_decay: float = ranged(2.0, 0)  # The weight follows the budget left, to this power.
+        cloning_episodes: int = ranged(8, 1)  # In each minibatch.
+        longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
+        pretrain_updates: int = ranged(0, 0)
+        symmetries: bool = True  # Apply those that the env declares to the demonstrations.
+
+        lanes: int = ranged(256, 1, 4096)
+        rollout_length: int = ranged(16, 1, 10_000)
+        epochs: int = ranged(1, 1)
+        minibatches: int = ranged(4, 1)
+        learning_rate: float = ranged(2e-3, 0)  # Falls linearly to 0.
+        gamma: float = ranged(0.98, 0, 1)
+        gae_lambda: float = ranged(0.9, 0, 1)
+        clip: float = ranged(0.2, 0)
+        entropy_weight: float = ranged(0.001, 0)
+        value_weight: float = ranged(10.0, 0)
+        max_gradient_norm: float = ranged(1.0, 0)
+        advantage_floor: float = ranged(0.01, 0)
+        hidden_size: int = ranged(128, 1, 4096)
+        bf16: bool = True
+        device: str = "cpu"
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        torch.manual_seed(setup.seed)
+        actions = setup.action_count()
+        self.network = Network(setup.observation_space, actions, actions + 1, self.settings.hidden_size)
+        for parameter in self.network.head[-1].parameters():  # A uniform policy and a value of 0.
+            torch.nn.init.zeros_(parameter)
+        self.network.to(self.settings.device)
+        self.network.bf16 = self.settings.bf16
+
+    def learn(self, env: TrainingEnv, steps: int) -> None:
+        s, setup, network = self.settings, self.setup, self.network
+        demos = setup.demos if s.cloning_weight else None
+        batches = demos and DemoBatches(
+            demos, setup.symmetries if s.symmetries else None, s.longest_cloned, setup.seed
+        )
+        optimizer = torch.optim.Adam(network.parameters(), s.learning_rate, eps=1e-6, fused=True)
+
+        def descend(loss: Tensor) -> None:
+            optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), s.max_gradient_norm, foreach=True)
+            optimizer.step()
+
+        for _ in range(s.pretrain_updates if batches else 0):
+            descend(batches.loss(network, 2 * s.cloning_episodes))
+        largest_reward = max((float(np.abs(episode.rewards).max()) for episode in demos or ()), default=0.0)
+        collector = Collector(env.lanes(s.lanes), network, s.lanes, largest_reward)
+        share = -(-s.lanes // s.minibatches)
+        while collector.steps < steps:
+            rollout = collector.collect(s.rollout_length, s.gamma, s.gae_lambda)
+            left = 1 - env.progress
+            optimizer.param_groups[0]["lr"] = s.learning_rate * left
+            cloning_weight = s.cloning_weight * left**s.cloning_decay
+            for first in list(range(0, s.lanes, share)) * s.epochs:
+                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)))
+                if batches and cloning_weight > 3e-3:
+                    loss = loss + cloning_weight * batches.loss(network, s.cloning_episodes)
+                descend(loss)
+
+    def _ppo_loss(self, rollout: Rollout) -> Tensor:
+        s = self.settings
+        assert rollout.percepts.ends is not None
+        counts = ~rollout.percepts.ends
+        shares = counts / counts.sum().clamp(min=1)
+        outputs = self.network(rollout.percepts, rollout.first_state)[0]
+        log_probs = outputs[..., :-1].log_softmax(dim=-1)
+        ratios = (log_probs.gather(-1, rollout.actions[..., None])[..., 0] - rollout.log_probs).exp()
+        centred = rollout.advantages - (rollout.advantages * shares).sum()
+        # Without a floor, the noise of rollouts that found no reward would be scaled up to full size.
+        advantages = centred / ((centred.square() * shares).sum().sqrt() + s.advantage_floor)
+        gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
+        entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
+        value_error = (outputs[..., -1] - rollout.returns).square()
+        return ((s.value_weight * value_error - gain - s.entropy_weight * entropy) * shares).sum()
+
+    def choose(self, outputs: Tensor) -> np.ndarray:
+        """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""
+        return sample_actions(outputs[..., :-1])

@@ -1,0 +1,1 @@
+"""Recording demonstrations from the keyboard."""

@@ -1,0 +1,25 @@
+"""The parts of an episode that other libraries have no field for, as text that they carry along."""
+
+from dataclasses import replace
+from typing import Any
+
+from gym_demogrid.data.codec import MALFORMED, decode, encode
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.errors import DemoGridError
+
+EXTRAS_KEY = "demogrid"
+_FIELDS = ("terminated", "truncated", "seed", "options", "success", "origin")
+
+
+def extras_text(episode: Episode) -> str:
+    return encode({name: getattr(episode, name) for name in _FIELDS}).hex()
+
+
+def with_extras(episode: Episode, text: Any) -> Episode:
+    if text is None:
+        return episode
+    try:
+        extras = decode(bytes.fromhex(text))
+        return replace(episode, **{name: extras[name] for name in _FIELDS})
+    except MALFORMED as error:
+        raise DemoGridError(f"the {EXTRAS_KEY!r} entry of an episode is damaged: {error}") from None

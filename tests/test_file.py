@@ -1,0 +1,241 @@
+"""The demonstration file under crashes, rivals and damage."""
+
+import errno
+import multiprocessing
+import os
+import pickle
+import random
+import resource
+import signal
+import time
+import zlib
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gym_demogrid import DemoGridError, Demos, collect_demos
+from gym_demogrid.data import file as demo_file
+from gym_demogrid.data.codec import encode
+from gym_demogrid.errors import DemoFileError
+from gym_demogrid.wrappers import RecordDemonstrations
+from helpers import balance, counting_demos, play, python
+
+FIXTURE = Path(__file__).parent / "fixtures" / "version-1.demos"
+fork = multiprocessing.get_context("fork")
+
+
+def record(path, seeds, finished=None):
+    with RecordDemonstrations(gym.make("CartPole-v1"), path) as env:
+        for seed in seeds:
+            play(env, lambda _: 0, seed)
+            if finished is not None:
+                finished.value = seed + 1
+
+
+def seeds_in(path):
+    return [episode.seed for episode in Demos.load(path)]
+
+
+def test_the_version_1_fixture_opens_whole():
+    demos = Demos.load(FIXTURE)
+    assert (demos.env_id, demos.env_kwargs) == ("DemoGrid-WallSensor-v0", {"size": 5, "obs_mode": "pixels"})
+    assert [(episode.seed, episode.cut, episode.success) for episode in demos] == [
+        (1, False, True),
+        (2, True, False),
+    ]
+    assert demos[0].observations["pixels"].shape == (len(demos[0]) + 1, 72, 96, 3)
+    assert demos[0].infos[-1] == {"stage": 3} and demos.verify() == []
+    Path("copy.demos").write_bytes(FIXTURE.read_bytes())
+    with RecordDemonstrations(demos.source.make_env(), "copy.demos") as env:
+        play(env, lambda _: 0, seed=3)
+    assert seeds_in("copy.demos") == [1, 2, 3]
+
+
+def test_a_hundred_kills_lose_no_finished_episode():
+    rng, finished = random.Random(0), fork.Value("q", 0, lock=False)
+    record("kill.demos", [0], finished)
+    for _ in range(100):
+        stored = finished.value
+        child = fork.Process(target=record, args=("kill.demos", range(stored, stored + 10**6), finished))
+        child.start()
+        while finished.value == stored and child.is_alive():
+            time.sleep(0.0002)
+        time.sleep(rng.random() * 0.002)
+        os.kill(child.pid, signal.SIGKILL)
+        child.join()
+        seeds = seeds_in("kill.demos")
+        assert child.exitcode == -signal.SIGKILL
+        assert seeds == list(range(len(seeds))) and len(seeds) >= finished.value > stored
+        finished.value = len(seeds)
+    assert os.listdir() == ["kill.demos"]
+
+
+def test_an_unfinished_append_is_ignored_and_then_replaced():
+    record("torn.demos", [0])
+    with open("torn.demos", "ab") as file:
+        file.write(b"half a record" * 1000)
+    assert seeds_in("torn.demos") == [0]
+    record("torn.demos", [1])
+    assert seeds_in("torn.demos") == [0, 1] and os.path.getsize("torn.demos") < 5000
+
+
+def test_four_processes_lose_nothing():
+    children = [
+        fork.Process(target=record, args=("shared.demos", range(first, 1200, 4))) for first in range(4)
+    ]
+    for step in ("start", "join"):
+        for child in children:
+            getattr(child, step)()
+    assert sorted(seeds_in("shared.demos")) == list(range(1200))
+
+
+def test_a_full_disk_is_named_and_loses_nothing():
+    env = RecordDemonstrations(gym.make("CartPole-v1"), "full.demos")
+    play(env, lambda _: 0, 0)
+    size, limits = os.path.getsize("full.demos"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    # The kernel then cuts the write short and refuses the rest, as it does on a full disk.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size + 100, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"cannot record to .*full\.demos.*earlier are intact") as caught:
+            play(env, lambda _: 0, 1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caught.value.errno == errno.EFBIG
+    assert seeds_in("full.demos") == [0] and os.path.getsize("full.demos") == size
+    env.close()
+    assert seeds_in("full.demos") == [0, 1]
+
+
+def test_an_interrupt_just_after_a_commit_stores_no_duplicate(monkeypatch):
+    env = RecordDemonstrations(gym.make("CartPole-v1"), "once.demos")
+    commit = demo_file.Appender._commit_next
+
+    def interrupted(appender, *arguments):
+        unsaved = list(appender.unsaved)
+        attempted_at = arguments[1]
+        commit(appender, *arguments)
+        appender.unsaved, appender._attempted_at = unsaved, attempted_at
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(demo_file.Appender, "_commit_next", interrupted)
+        play(env, lambda _: 0, 0)
+    env.close()
+    assert seeds_in("once.demos") == [0]
+
+
+def test_ctrl_c_keeps_the_episode_in_progress():
+    python(
+        """
+import gymnasium as gym, os, signal, sys
+from gym_demogrid.wrappers import RecordDemonstrations
+env = RecordDemonstrations(gym.make("CartPole-v1"), "cut.demos")
+env.reset(); env.step(0); env.step(1)
+try: os.kill(os.getpid(), signal.SIGINT); signal.pause()
+except KeyboardInterrupt: sys.exit(0)
+"""
+    )
+    assert [(len(episode), episode.cut) for episode in Demos.load("cut.demos")] == [(2, True)]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "kwargs", "message"),
+    [
+        ("CartPole-v1", {}, "CartPole-v1"),
+        ("DemoGrid-v0", {"slip": 0.1}, "slip=0.1"),
+        ("DemoGrid-v0", {"max_episode_steps": 20}, "max_episode_steps=20"),
+    ],
+)
+def test_appending_from_another_env_is_refused(env_id, kwargs, message):
+    collect_demos("DemoGrid-v0", 1).save("mine.demos")
+    before = Path("mine.demos").read_bytes()
+    with pytest.raises(DemoGridError, match=f"cannot append.*DemoGrid-v0.*{message}"):
+        RecordDemonstrations(gym.make(env_id, **kwargs), "mine.demos")
+    RecordDemonstrations(gym.make("DemoGrid-v0", size=6, slip=0.0, render_mode="ansi"), "mine.demos").close()
+    assert Path("mine.demos").read_bytes() == before
+
+
+def good_bytes():
+    collect_demos("CartPole-v1", 3, seed=0, policy=lambda _: 0).save("good.demos", overwrite=True)
+    return Path("good.demos").read_bytes()
+
+
+def forged(*payloads, inflated=0):
+    """A file whose checksums are right, whatever its records hold."""
+    body = b"".join(demo_file.FRAME.pack(len(p), inflated, zlib.crc32(p)) + p for p in payloads)
+    return demo_file._header(demo_file.HEADER.size + len(body)) + body
+
+
+HUGE_BOX = ["Box", np.array(0.0), np.array(1.0), [10**6, 10**6]]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda good: good[:-10], "cut off"),
+        (lambda good: good[:12], "cut off"),
+        (lambda good: pickle.dumps([1, 2]), "not a demonstration file"),
+        (lambda good: good[:8] + b"\x02" + good[9:], "version 2, from a newer release"),
+        (lambda good: good[:12] + b"\x18" + bytes(7) + good[20:], "damaged header"),
+        (lambda good: demo_file._header(2**60) + good[24:], "cut off"),
+        (lambda good: good[:24] + b"\xff" * 8 + good[32:], "impossible size"),
+        (lambda good: forged(b"small", inflated=2**40), "impossible size"),
+        (
+            lambda good: forged(encode({"observation_space": HUGE_BOX, "action_space": HUGE_BOX})),
+            "claims a space of over",
+        ),
+    ],
+)
+def test_a_bad_file_is_named_and_left_untouched(damage, message):
+    content = damage(good_bytes())
+    Path("bad.demos").write_bytes(content)
+    for attempt in (Demos.load, lambda path: RecordDemonstrations(gym.make("CartPole-v1"), path)):
+        with pytest.raises(DemoFileError, match=message):
+            attempt("bad.demos")
+    assert Path("bad.demos").read_bytes() == content
+
+
+def test_salvage_reads_the_whole_episodes(cli):
+    content = bytearray(good_bytes()[:-10])
+    content[-700] ^= 1
+    Path("bad.demos").write_bytes(content)
+    assert "--salvage" in cli("inspect bad.demos", status=2)
+    cli("convert bad.demos saved.demos --salvage")
+    assert seeds_in("saved.demos") == [0]
+
+
+@given(st.data())
+def test_any_changed_byte_is_noticed(data):
+    content = bytearray(good_bytes())
+    content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
+    Path("bad.demos").write_bytes(content)
+    with pytest.raises(DemoFileError):
+        Demos.load("bad.demos")
+
+
+@given(st.data())
+def test_forged_records_are_refused_or_well_formed(data):
+    demos = counting_demos(1)
+    payloads = [bytearray(encode(demos.source.to_data())), bytearray(encode(vars(demos[0])))]
+    for _ in range(data.draw(st.integers(1, 3))):
+        payload = data.draw(st.sampled_from(payloads))
+        payload[data.draw(st.integers(0, len(payload) - 1))] = data.draw(st.integers(0, 255))
+    Path("forged.demos").write_bytes(forged(*map(bytes, payloads)))
+    try:
+        loaded = Demos.load("forged.demos")
+    except DemoFileError as error:
+        assert "damaged" in str(error)
+    else:
+        assert len(loaded[0].observations) == len(loaded[0].actions) + 1
+
+
+def test_a_file_replaced_while_recording_still_gets_the_episodes():
+    with RecordDemonstrations(gym.make("CartPole-v1"), "live.demos") as env:
+        play(env, balance, 0)
+        Demos.load("live.demos").save("live.demos", overwrite=True)
+        play(env, balance, 1)
+    assert seeds_in("live.demos") == [0, 1]
