@@ -23,15 +23,9 @@ class _Batches:
     """Drawn with replacement, so even one short episode fills a batch. imitation's loader would refuse it."""
 
     def __init__(self, observations: Any, actions: np.ndarray, size: int, count: int, seed: int) -> None:
-        self.observations, self.actions, self.size, self.count, self.seed = (
-            observations,
-            actions,
-            size,
-            count,
-            seed,
-        )
+        self.observations, self.actions, self.size, self.count, self.seed = (observations, actions, size, count, seed)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Any]:
         rng = np.random.default_rng(self.seed)
         for _ in range(self.count):
             rows = rng.integers(len(self.actions), size=self.size)
@@ -52,19 +46,13 @@ class BehaviourCloning(Cloning):
         if isinstance(space, gym.spaces.Dict):
             policy_class = policies.MultiInputActorCriticPolicy
         layers = {"pi": [self.settings.hidden_size] * 2, "vf": []}
-        self.network = policy_class(space, setup.action_space, lambda _: 0.0, net_arch=layers).to(
-            self.settings.device
-        )
+        self.network = policy_class(space, setup.action_space, lambda _: 0.0, net_arch=layers).to(self.settings.device)
 
     def fit(self, learning_rate: float) -> None:
         assert self.setup.demos is not None
         settings, steps = self.settings, self.setup.demos.transitions()
         batches = _Batches(
-            self.inputs(steps.observations),
-            steps.actions,
-            settings.batch_size,
-            settings.updates,
-            self.setup.seed,
+            self.inputs(steps.observations), steps.actions, settings.batch_size, settings.updates, self.setup.seed
         )
         self.network.set_training_mode(True)
         trainer = BC(
@@ -79,9 +67,8 @@ class BehaviourCloning(Cloning):
             custom_logger=HierarchicalLogger(Logger(None, []), []),  # The default prints, and makes a folder.
         )
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Converting a tensor with requires_grad"
-            )  # From imitation's logging.
+            warnings.filterwarnings("ignore", "Converting a tensor with requires_grad")  # From imitation's logging.
+            warnings.filterwarnings("ignore", "trying to unwrap object")  # It unwraps Dict observations twice.
             trainer.train(n_epochs=1, progress_bar=False)
 
     def act(self, observation: Any) -> Any:

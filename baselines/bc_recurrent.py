@@ -24,6 +24,7 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         hidden_size: int = ranged(128, 1, 4096)
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
         symmetries: bool = False  # Apply those that the env declares to the demonstrations.
+        recolour: bool = False  # As in demo-ppo.
 
     network: Network
 
@@ -31,14 +32,15 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
         actions = setup.action_count()
-        self.network = Network(setup.observation_space, actions, actions, self.settings.hidden_size)
+        self.recolouring = setup.symmetries if self.settings.recolour else None
+        self.network = Network(self.network_space, actions, actions, self.settings.hidden_size)
         self.network.to(self.settings.device)
 
     def fit(self, learning_rate: float) -> None:
         setup, s = self.setup, self.settings
         assert setup.demos is not None
         batches = DemoBatches(
-            setup.demos, setup.symmetries if s.symmetries else None, s.longest_cloned, setup.seed
+            setup.demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
         )
         optimizer = torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)
         for _ in range(s.updates):

@@ -20,18 +20,11 @@ class DemoBatches:
     Failed episodes are left out, unless all failed. One longer than `longest` is cut into pieces.
     """
 
-    def __init__(self, demos: Demos, symmetries: Any, longest: int, seed: int) -> None:
+    def __init__(self, demos: Demos, symmetries: Any, recolouring: Any, longest: int, seed: int) -> None:
+        self.recolouring = recolouring
         episodes = demos.filter(lambda episode: episode.success is not False) or demos
-        pieces = (
-            _piece(episode, start, longest)
-            for episode in episodes
-            for start in range(0, len(episode), longest)
-        )
-        self.pieces, self.symmetries, self.rng = (
-            sorted(pieces, key=len),
-            symmetries,
-            np.random.default_rng([seed, 4]),
-        )
+        pieces = (_piece(episode, start, longest) for episode in episodes for start in range(0, len(episode), longest))
+        self.pieces, self.symmetries, self.rng = (sorted(pieces, key=len), symmetries, np.random.default_rng([seed, 4]))
 
     def loss(self, network: Network, count: int) -> Tensor:
         """The mean cross-entropy of the network's first outputs, as logits, on `count` episodes."""
@@ -54,9 +47,7 @@ class DemoBatches:
             np.vstack([np.zeros(count), rewards[:-1]]),
         )
         logits = network(percepts, network.zero_state(count))[0][..., : network.action_count]
-        return functional.cross_entropy(
-            logits.flatten(0, 1), network.tensor(actions).flatten(), ignore_index=NO_ACTION
-        )
+        return functional.cross_entropy(logits.flatten(0, 1), network.tensor(actions).flatten(), ignore_index=NO_ACTION)
 
     def _draw(self, count: int) -> list[Episode]:
         # Reflecting at the ends keeps every piece equally likely.
@@ -65,12 +56,12 @@ class DemoBatches:
         places = self.rng.integers(total) + self.rng.integers(-spread, spread + 1, size=count)
         places = np.minimum(places % (2 * total), (-1 - places) % (2 * total))
         episodes = [self.pieces[place] for place in places]
-        if self.symmetries is None:
+        if self.symmetries is not None:
+            numbers = self.rng.integers(len(self.symmetries), size=count).tolist()
+            episodes = list(map(self.symmetries.apply, episodes, numbers))
+        if self.recolouring is None:
             return episodes
-        return [
-            self.symmetries.apply(episode, int(self.rng.integers(len(self.symmetries))))
-            for episode in episodes
-        ]
+        return [replace(e, observations=self.recolouring.recolourer(1)(e.observations)) for e in episodes]
 
 
 def _piece(episode: Episode, start: int, length: int) -> Episode:

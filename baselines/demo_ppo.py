@@ -10,7 +10,7 @@ from torch import Tensor
 from gym_demogrid.baselines.agent import Setup, TrainingEnv
 from gym_demogrid.baselines.demo_batches import DemoBatches
 from gym_demogrid.baselines.networks import Network
-from gym_demogrid.baselines.recurrent import RecurrentAgent, sample_actions
+from gym_demogrid.baselines.recurrent import Memory, RecurrentAgent, sample_actions
 from gym_demogrid.baselines.rollouts import Collector, Rollout
 from gym_demogrid.baselines.settings import ranged
 
@@ -26,6 +26,7 @@ class DemoPPO(RecurrentAgent):
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
         pretrain_updates: int = ranged(0, 0)
         symmetries: bool = True  # Apply those that the env declares to the demonstrations.
+        recolour: bool = True  # Name colours in order of first sight, where the env declares them interchangeable.
 
         lanes: int = ranged(256, 1, 4096)
         rollout_length: int = ranged(16, 1, 10_000)
@@ -35,7 +36,7 @@ class DemoPPO(RecurrentAgent):
         gamma: float = ranged(0.98, 0, 1)
         gae_lambda: float = ranged(0.9, 0, 1)
         clip: float = ranged(0.2, 0)
-        entropy_weight: float = ranged(0.001, 0)
+        entropy_weight: float = ranged(0.01, 0)
         value_weight: float = ranged(10.0, 0)
         max_gradient_norm: float = ranged(1.0, 0)
         advantage_floor: float = ranged(0.01, 0)
@@ -47,7 +48,8 @@ class DemoPPO(RecurrentAgent):
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
         actions = setup.action_count()
-        self.network = Network(setup.observation_space, actions, actions + 1, self.settings.hidden_size)
+        self.recolouring = setup.symmetries if self.settings.recolour else None
+        self.network = Network(self.network_space, actions, actions + 1, self.settings.hidden_size)
         for parameter in self.network.head[-1].parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
         self.network.to(self.settings.device)
@@ -57,7 +59,7 @@ class DemoPPO(RecurrentAgent):
         s, setup, network = self.settings, self.setup, self.network
         demos = setup.demos if s.cloning_weight else None
         batches = demos and DemoBatches(
-            demos, setup.symmetries if s.symmetries else None, s.longest_cloned, setup.seed
+            demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
         )
         optimizer = torch.optim.Adam(network.parameters(), s.learning_rate, eps=1e-6, fused=True)
 
@@ -70,7 +72,7 @@ class DemoPPO(RecurrentAgent):
         for _ in range(s.pretrain_updates if batches else 0):
             descend(batches.loss(network, 2 * s.cloning_episodes))
         largest_reward = max((float(np.abs(episode.rewards).max()) for episode in demos or ()), default=0.0)
-        collector = Collector(env.lanes(s.lanes), network, s.lanes, largest_reward)
+        collector = Collector(env.lanes(s.lanes), Memory(network, s.lanes, self.recolouring), largest_reward)
         share = -(-s.lanes // s.minibatches)
         while collector.steps < steps:
             rollout = collector.collect(s.rollout_length, s.gamma, s.gae_lambda)
@@ -78,12 +80,12 @@ class DemoPPO(RecurrentAgent):
             optimizer.param_groups[0]["lr"] = s.learning_rate * left
             cloning_weight = s.cloning_weight * left**s.cloning_decay
             for first in list(range(0, s.lanes, share)) * s.epochs:
-                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)))
+                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)), s.entropy_weight)
                 if batches and cloning_weight > 3e-3:
                     loss = loss + cloning_weight * batches.loss(network, s.cloning_episodes)
                 descend(loss)
 
-    def _ppo_loss(self, rollout: Rollout) -> Tensor:
+    def _ppo_loss(self, rollout: Rollout, entropy_weight: float) -> Tensor:
         s = self.settings
         assert rollout.percepts.ends is not None
         counts = ~rollout.percepts.ends
@@ -97,7 +99,7 @@ class DemoPPO(RecurrentAgent):
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
         entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
         value_error = (outputs[..., -1] - rollout.returns).square()
-        return ((s.value_weight * value_error - gain - s.entropy_weight * entropy) * shares).sum()
+        return ((s.value_weight * value_error - gain - entropy_weight * entropy) * shares).sum()
 
     def choose(self, outputs: Tensor) -> np.ndarray:
         """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""

@@ -29,9 +29,7 @@ def _adapt(space: Any) -> tuple[spaces.Space[Any], Callable[[np.ndarray], np.nda
         if np.argmin(space.shape) == 0:
             return spaces.Box(0, 255, space.shape, np.uint8), np.asarray
         height, width, channels = space.shape
-        return spaces.Box(0, 255, (channels, height, width), np.uint8), lambda value: np.moveaxis(
-            value, -1, -3
-        )
+        return spaces.Box(0, 255, (channels, height, width), np.uint8), lambda value: np.moveaxis(value, -1, -3)
     flat: Any = spaces.flatten_space(space)
     with np.errstate(over="ignore"):
         box = spaces.Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
@@ -53,9 +51,7 @@ class Inputs:
             if isinstance(leaf, ARRAY_SPACES)
         }
         if not parts:
-            raise DemoGridError(
-                f"a network cannot read {observation_space}: no part of it is an array of fixed size"
-            )
+            raise DemoGridError(f"a network cannot read {observation_space}: no part of it is an array of fixed size")
         self._converters = {name: convert for name, (_, convert) in parts.items()}
         self.parts = {name: space for name, (space, _) in parts.items()}
         self.space = spaces.Dict(self.parts) if len(parts) > 1 else next(iter(self.parts.values()))
@@ -68,8 +64,7 @@ class Inputs:
             observations,
         )
         return {
-            name: convert(np.asarray(v))
-            for (name, convert), v in zip(self._converters.items(), found, strict=True)
+            name: convert(np.asarray(v)) for (name, convert), v in zip(self._converters.items(), found, strict=True)
         }
 
     def __call__(self, observations: Any) -> Any:

@@ -17,14 +17,12 @@ class Percepts(NamedTuple):
     observations: dict[str, Tensor]
     previous_actions: Tensor
     previous_rewards: Tensor
-    ends: Tensor | None = (
-        None  # Where a sequence holds an episode's last observation, and runs on into the next.
-    )
+    ends: Tensor | None = None  # Where a sequence holds an episode's last observation, and runs on into the next.
 
-    def during(self, steps: slice) -> "Percepts":
-        observations = {name: part[steps] for name, part in self.observations.items()}
-        ends = None if self.ends is None else self.ends[steps]
-        return Percepts(observations, self.previous_actions[steps], self.previous_rewards[steps], ends)
+    def part(self, index: Any) -> "Percepts":
+        observations = {name: part[index] for name, part in self.observations.items()}
+        ends = None if self.ends is None else self.ends[index]
+        return Percepts(observations, self.previous_actions[index], self.previous_rewards[index], ends)
 
 
 class _Residual(nn.Module):
@@ -55,9 +53,12 @@ class ResNet(nn.Module):
 class _Codes(nn.Module):
     """A linear layer on one-hot codes, without building them."""
 
+    offsets: Tensor
+
     def __init__(self, counts: np.ndarray, size: int) -> None:
         super().__init__()
         self.table = nn.EmbeddingBag(int(counts.sum()), size, mode="sum")
+        nn.init.normal_(self.table.weight, std=0.5 / len(counts))
         self.register_buffer("offsets", torch.as_tensor(np.cumsum(counts) - counts), persistent=False)
 
     def forward(self, codes: Tensor) -> Tensor:
@@ -67,13 +68,20 @@ class _Codes(nn.Module):
 def _reader(space: Any, size: int, resnet_width: int, resnet_blocks: int) -> nn.Module:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return _Codes(
-            np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64),
-            size,
+            np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64), size
         )
     if is_image(space):
         resnet = ResNet(space.shape, resnet_width, resnet_blocks)
         return nn.Sequential(resnet, nn.Linear(resnet.size, size))
     return nn.Linear(space.shape[0], size)
+
+
+@torch.no_grad()
+def _spread_memory_spans(lstm: Any, longest: float = 64.0) -> None:
+    """Start the cells with spans from 1 to `longest` steps. By default each would halve at every step."""
+    input_gate, forget_gate, _, _ = lstm.bias_ih_l0.chunk(4)
+    forget_gate.copy_(torch.linspace(0, np.log(longest), len(forget_gate)))
+    input_gate.copy_(-forget_gate / 2)
 
 
 class Network(nn.Module):
@@ -93,17 +101,14 @@ class Network(nn.Module):
         self.inputs, self.action_count = Inputs(observation_space), action_count
         self.state_size = 2 * hidden_size * recurrent
         self.readers = nn.ModuleDict(
-            {
-                name: _reader(part, hidden_size, resnet_width, resnet_blocks)
-                for name, part in self.inputs.parts.items()
-            }
+            {name: _reader(part, hidden_size, resnet_width, resnet_blocks) for name, part in self.inputs.parts.items()}
         )
         self.history = nn.Linear(action_count + 2, hidden_size, bias=False)
         self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
         self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
-        self.head = nn.Sequential(
-            nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, outputs)
-        )
+        if recurrent:
+            _spread_memory_spans(self.core)
+        self.head = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, outputs))
 
     @property
     def device(self) -> torch.device:
@@ -112,9 +117,7 @@ class Network(nn.Module):
     def tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
-    def percepts(
-        self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray
-    ) -> Percepts:
+    def percepts(self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray) -> Percepts:
         named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
         return Percepts(named, self.tensor(previous_actions).long(), self.tensor(previous_rewards).float())
 
@@ -142,6 +145,7 @@ class Network(nn.Module):
         return remembered + features, state
 
     def _remember(self, features: Tensor, state: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor]:
+        input_weights: Tensor
         input_weights, *other_weights = self.core.parameters()
         if ends is not None:
             # One more input shuts every gate at an episode's end. That zeroes the state exactly, so the

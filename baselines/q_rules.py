@@ -11,15 +11,7 @@ LEARNER_RECORD = np.dtype(
     [("random", np.uint64)]
     + [
         (name, np.float64)
-        for name in (
-            "learning_rate",
-            "gamma",
-            "epsilon",
-            "epsilon_decay",
-            "epsilon_floor",
-            "bonus",
-            "bonus_decay",
-        )
+        for name in ("learning_rate", "gamma", "epsilon", "epsilon_decay", "epsilon_floor", "bonus", "bonus_decay")
     ]
 )
 
@@ -79,9 +71,7 @@ def update(
 
 
 @kernel
-def learn_on_tables(
-    learners: np.ndarray, q: np.ndarray, demonstrated: np.ndarray, simulator: Simulator
-) -> None:
+def learn_on_tables(learners: np.ndarray, q: np.ndarray, demonstrated: np.ndarray, simulator: Simulator) -> None:
     while is_running(simulator):
         state = current_state(simulator)
         action = _choose(learners[0], q, demonstrated, state)

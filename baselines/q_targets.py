@@ -26,13 +26,7 @@ def dueling(outputs: Tensor) -> Tensor:
 
 
 def double_q_targets(
-    online_q: Tensor,
-    target_q: Tensor,
-    rewards: Tensor,
-    lengths: Tensor,
-    terminated: Tensor,
-    gamma: float,
-    n_steps: int,
+    online_q: Tensor, target_q: Tensor, rewards: Tensor, lengths: Tensor, terminated: Tensor, gamma: float, n_steps: int
 ) -> Tensor:
     """Rescaled n-step targets `[T, B]`, from rescaled values `[T + 1, B, actions]`.
 

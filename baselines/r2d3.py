@@ -13,10 +13,13 @@ from gym_demogrid.baselines.r2d3_actors import Actors
 from gym_demogrid.baselines.r2d3_settings import PRESETS, R2D3Settings
 from gym_demogrid.baselines.recurrent import RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.settings import make_settings
+from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.trees import leaves
 from gym_demogrid.errors import one_of
 from gym_demogrid.wrappers.replay import Priorities, Replay, Sequences
 
 DEMO_STEPS_REFRESHED = 8192  # At each target update, so that the cost does not grow with the demonstrations.
+MOST_COPIED_BYTES = 2**28
 
 
 class R2D3(RecurrentAgent):
@@ -38,21 +41,13 @@ class R2D3(RecurrentAgent):
         torch.manual_seed(setup.seed)
         s, actions = self.settings, setup.action_count()
         self.network = Network(
-            setup.observation_space,
-            actions,
-            actions + 1,
-            s.hidden_size,
-            s.recurrent,
-            s.resnet_width,
-            s.resnet_blocks,
+            setup.observation_space, actions, actions + 1, s.hidden_size, s.recurrent, s.resnet_width, s.resnet_blocks
         ).to(s.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s: R2D3Settings = self.settings
         replay, target = self._make_replay(steps), copy.deepcopy(self.network)
-        optimizer = torch.optim.Adam(
-            self.network.parameters(), s.learning_rate, eps=s.adam_epsilon, fused=True
-        )
+        optimizer = torch.optim.Adam(self.network.parameters(), s.learning_rate, eps=s.adam_epsilon, fused=True)
         actors = Actors(env.lanes(s.actors), self.network, replay, s, self.setup.seed)
         steps_per_update = s.batch_size * s.sequence_length / s.replay_ratio
         updates = 0
@@ -62,7 +57,8 @@ class R2D3(RecurrentAgent):
                 if updates % s.target_period == 0:
                     target.load_state_dict(self.network.state_dict())
                     if s.demo_ratio and replay.sequences.state_size:
-                        self._refresh_demo_states(replay)
+                        # No actor played the demonstrations, so the network is run along them for their states.
+                        replay.recompute_demo_states(self._advance, DEMO_STEPS_REFRESHED)
                 self._update(replay, target, optimizer)
                 updates += 1
                 if updates % s.actor_refresh == 0:
@@ -70,21 +66,33 @@ class R2D3(RecurrentAgent):
 
     def _make_replay(self, steps: int) -> Replay:
         s, setup = self.settings, self.setup
-        self._next_demo = 0
         smallest = 2 * s.actors * (s.sequence_length + 1)
         return Replay(
             setup.observation_space,
             setup.action_space,
-            setup.demos if s.demo_ratio else None,
+            self._replayed_demos() if s.demo_ratio else None,
             s.demo_ratio,
             capacity=max(min(s.capacity, 2 * steps), smallest),
             lanes=s.actors,
             priorities=Priorities(s.priority_exponent, s.importance_exponent, s.eta),
-            sequences=Sequences(
-                s.sequence_length, s.overlap, s.burn_in, self.network.state_size * s.stored_states
-            ),
+            sequences=Sequences(s.sequence_length, s.overlap, s.burn_in, self.network.state_size * s.stored_states),
             seed=setup.seed,
         )
+
+    def _replayed_demos(self) -> Demos | None:
+        """Copies under the env's symmetries keep the network from simply memorizing the levels."""
+        demos, symmetries = self.setup.demos, self.setup.symmetries
+        if not demos or symmetries is None:
+            return demos
+        size = sum(leaf.nbytes for episode in demos for leaf in leaves(episode.observations))
+        copies = min(self.settings.demo_copies, MOST_COPIED_BYTES // size)
+        numbers = np.random.default_rng([self.setup.seed, 5]).integers(len(symmetries), size=(copies, len(demos)))
+        turned = (
+            symmetries.apply(episode, number)
+            for row in numbers.tolist()
+            for episode, number in zip(demos, row, strict=True)
+        )
+        return Demos([*demos, *turned], demos.source)
 
     def _update(self, replay: Replay, target: Network, optimizer: torch.optim.Optimizer) -> None:
         s, network = self.settings, self.network
@@ -107,25 +115,9 @@ class R2D3(RecurrentAgent):
         replay.update_priorities(batch.keys, errors.detach().cpu().numpy(), batch.trained)
 
     @torch.no_grad()
-    def _refresh_demo_states(self, replay: Replay) -> None:
-        """No actor played the demonstrations, so their stored states come from running the network on them."""
-        demos, episodes, steps = self.setup.demos or (), [], 0
-        while len(episodes) < len(demos) and steps < DEMO_STEPS_REFRESHED:
-            episodes.append(self._next_demo)
-            steps += len(demos[self._next_demo])
-            self._next_demo = (self._next_demo + 1) % len(demos)
+    def _advance(self, states: np.ndarray, *steps: Any) -> np.ndarray:
         network = self.network
-
-        def advance(
-            states: np.ndarray, observations: Any, actions: np.ndarray, rewards: np.ndarray
-        ) -> np.ndarray:
-            return (
-                network(network.percepts(observations, actions, rewards), network.tensor(states))[1]
-                .cpu()
-                .numpy()
-            )
-
-        replay.recompute_demo_states(episodes, advance)
+        return network(network.percepts(*steps), network.tensor(states))[1].cpu().numpy()
 
     def choose(self, outputs: torch.Tensor) -> np.ndarray:
         return outputs[..., 1:].argmax(dim=-1).cpu().numpy()

@@ -43,9 +43,7 @@ class Actors:
         self.q = dueling(memory.see(observations))
         # One-step errors are a cheap first priority: dull sequences then wait behind surprising ones.
         later = unrescale(self.q.amax(dim=1).cpu()) * torch.from_numpy(~terminated)
-        errors = (
-            rescale(torch.from_numpy(rewards) + self.gamma * later).numpy() - q[np.arange(count), actions]
-        )
+        errors = rescale(torch.from_numpy(rewards) + self.gamma * later).numpy() - q[np.arange(count), actions]
         live = np.flatnonzero(~restarted)
         if len(live):
             self.replay.add(

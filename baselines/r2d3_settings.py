@@ -11,8 +11,9 @@ class R2D3Settings:
     """The defaults suit the grids on one core. `preset="paper"` starts from `PAPER` instead."""
 
     preset: str = "grid"
-    demo_ratio: float = ranged(1 / 16, 0, 1)
+    demo_ratio: float = ranged(1 / 8, 0, 1)
     recurrent: bool = True
+    demo_copies: int = ranged(24, 0, 1000)  # Of each demonstration, under random symmetries that the env declares.
 
     hidden_size: int = ranged(128, 1, 4096)
     resnet_width: int = ranged(8, 1, 256)  # Channels in the first stage.
@@ -47,6 +48,7 @@ class R2D3Settings:
 # From Paine et al. (2019), and from Acme's R2D2 for the priorities and the target period.
 PAPER: dict[str, Any] = {
     "demo_ratio": 1 / 256,
+    "demo_copies": 0,
     "hidden_size": 512,
     "resnet_width": 16,
     "resnet_blocks": 2,

@@ -24,8 +24,10 @@ def sample_actions(logits: Tensor) -> np.ndarray:
 class Memory:
     """The recurrent state of envs side by side, advanced one step at a time."""
 
-    def __init__(self, network: Network, count: int) -> None:
+    def __init__(self, network: Network, count: int, recolouring: Any = None) -> None:
+        """With the env's symmetries as `recolouring`, the network sees colours named in order of first sight."""
         self.network, self.state = network, network.zero_state(count)
+        self.recolourer = None if recolouring is None else recolouring.recolourer(count)
         self.actions, self.rewards = np.full(count, NO_ACTION), np.zeros(count, np.float32)
 
     def note(self, actions: np.ndarray, rewards: Any, restarted: np.ndarray | None = None) -> None:
@@ -34,9 +36,13 @@ class Memory:
         if restarted is not None and restarted.any():
             self.actions, self.rewards = np.where(restarted, NO_ACTION, actions), self.rewards * ~restarted
             self.state = self.state * self.network.tensor(~restarted)[:, None]
+            if self.recolourer is not None:
+                self.recolourer.forget(restarted)
 
     @torch.no_grad()
     def see(self, observations: Any) -> Tensor:
+        if self.recolourer is not None:
+            observations = self.recolourer(observations)
         now = map_leaves(lambda leaf: leaf if isinstance(leaf, list) else leaf[np.newaxis], observations)
         self.percepts = self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
         outputs, self.state = self.network(self.percepts, self.state)
@@ -49,13 +55,18 @@ class RecurrentAgent(Agent):
     network: Network
     _policy: Callable[[Any, Any], np.ndarray] | None = None
     _reward = 0.0
+    recolouring: Any = None  # See `Memory`.
+
+    @property
+    def network_space(self) -> Any:
+        return self.setup.observation_space if self.recolouring is None else self.recolouring.recolourer(1).space
 
     def choose(self, outputs: Tensor) -> np.ndarray:
         raise NotImplementedError
 
     def batch_policy(self, count: int) -> Callable[[Any, Any], np.ndarray]:
         """For `count` episodes that begin together: from observations and the last rewards to actions."""
-        memory = Memory(self.network, count)
+        memory = Memory(self.network, count, self.recolouring)
 
         def policy(observations: Any, rewards: Any) -> np.ndarray:
             memory.note(memory.actions, rewards)
@@ -87,19 +98,15 @@ def sequence_percepts(network: Network, batch: SequenceBatch) -> Percepts:
     """One percept for each observation, the last included."""
     first_action = np.where(batch.is_first, NO_ACTION, batch.previous_actions)
     return network.percepts(
-        batch.observations,
-        np.vstack([first_action, batch.actions]),
-        np.vstack([batch.previous_rewards, batch.rewards]),
+        batch.observations, np.vstack([first_action, batch.actions]), np.vstack([batch.previous_rewards, batch.rewards])
     )
 
 
-def unroll(
-    network: Network, percepts: Percepts, batch: SequenceBatch, burn_in: int, stored_states: bool
-) -> Tensor:
+def unroll(network: Network, percepts: Percepts, batch: SequenceBatch, burn_in: int, stored_states: bool) -> Tensor:
     """The outputs along replayed sequences. No gradient reaches the burn-in, unless it starts an episode."""
     state = network.tensor(batch.states) if stored_states else network.zero_state(len(batch.keys))
     if not burn_in:
         return network(percepts, state)[0]
-    early, state = network(percepts.during(slice(burn_in)), state)
+    early, state = network(percepts.part(slice(burn_in)), state)
     state = torch.where(network.tensor(batch.is_first)[:, None], state, state.detach())
-    return torch.cat([early, network(percepts.during(slice(burn_in, None)), state)[0]])
+    return torch.cat([early, network(percepts.part(slice(burn_in, None)), state)[0]])

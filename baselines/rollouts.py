@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gym_demogrid.baselines.agent import TrainingLanes
-from gym_demogrid.baselines.networks import Network, Percepts
+from gym_demogrid.baselines.networks import Percepts
 from gym_demogrid.baselines.recurrent import Memory, sample_actions
 
 
@@ -22,21 +22,12 @@ class Rollout(NamedTuple):
     returns: Tensor
 
     def of_lanes(self, lanes: slice) -> "Rollout":
-        observations, *others = self.percepts
-        percepts = Percepts(
-            {name: part[:, lanes] for name, part in observations.items()},
-            *(part[:, lanes] for part in others),
-        )  # type: ignore[index]
+        percepts = self.percepts.part((slice(None), lanes))
         return Rollout(percepts, self.first_state[lanes], *(part[:, lanes] for part in self[2:]))
 
 
 def advantages_of(
-    rewards: np.ndarray,
-    values: np.ndarray,
-    terminated: np.ndarray,
-    resets: np.ndarray,
-    gamma: float,
-    smoothing: float,
+    rewards: np.ndarray, values: np.ndarray, terminated: np.ndarray, resets: np.ndarray, gamma: float, smoothing: float
 ) -> np.ndarray:
     """Generalized advantage estimation. `values` has one more row; a time-out bootstraps from it."""
     errors = rewards + gamma * values[1:] * ~terminated - values[:-1]
@@ -49,9 +40,9 @@ def advantages_of(
 class Collector:
     """The network's outputs are one logit for each action and then a value."""
 
-    def __init__(self, lanes: TrainingLanes, network: Network, count: int, reward_scale: float) -> None:
-        self.lanes, self.network, self.memory = lanes, network, Memory(network, count)
-        self.observations, self.ended = lanes.reset(), np.zeros(count, bool)
+    def __init__(self, lanes: TrainingLanes, memory: Memory, reward_scale: float) -> None:
+        self.lanes, self.network, self.memory = lanes, memory.network, memory
+        self.observations, self.ended = lanes.reset(), np.zeros(len(memory.actions), bool)
         self.reward_scale = reward_scale  # The largest reward so far, so that values stay near 1.
         self.steps = 0
 
@@ -71,27 +62,19 @@ class Collector:
 
         percepts, all_outputs, *columns = zip(*rows, strict=True)
         actions, rewards, terminated, resets = map(np.stack, columns)
-        self.steps += np.count_nonzero(~resets)
+        self.steps += int(np.count_nonzero(~resets))
         self.reward_scale = max(self.reward_scale, np.abs(rewards).max())
         outputs, tensor = torch.stack(all_outputs), self.network.tensor
         values = torch.cat([outputs[..., -1], last_values]).cpu().numpy()
         scaled = (rewards / (self.reward_scale or 1.0)).astype(np.float32)
         advantages = advantages_of(scaled, values, terminated, resets, gamma, smoothing)
         joined = Percepts(
-            {
-                name: torch.cat([step.observations[name] for step in percepts])
-                for name in percepts[0].observations
-            },
+            {name: torch.cat([step.observations[name] for step in percepts]) for name in percepts[0].observations},
             torch.cat([step.previous_actions for step in percepts]),
             torch.cat([step.previous_rewards for step in percepts]),
             tensor(resets),
         )
         log_probs = outputs[..., :-1].log_softmax(dim=-1).gather(-1, tensor(actions)[..., None])[..., 0]
         return Rollout(
-            joined,
-            first_state,
-            tensor(actions),
-            log_probs,
-            tensor(advantages),
-            tensor(advantages + values[:-1]),
+            joined, first_state, tensor(actions), log_probs, tensor(advantages), tensor(advantages + values[:-1])
         )

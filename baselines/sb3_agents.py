@@ -19,7 +19,7 @@ ALGORITHMS: dict[str, Any] = {
     **{name: getattr(stable_baselines3, name) for name in ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")},
     "PrioritizedDQN": PrioritizedDQN,
 }
-_SET_BY_RUNNER = {"self", "policy", "env", "seed", "demos", "kwargs", "_init_setup_model"}
+_SET_BY_RUNNER = {"policy", "env", "seed", "demos", "kwargs", "_init_setup_model"}
 
 
 class Sb3Agent(Agent):
@@ -30,10 +30,8 @@ class Sb3Agent(Agent):
 
     @classmethod
     def check_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        owners = (
-            [cls.algorithm, stable_baselines3.DQN] if cls.algorithm is PrioritizedDQN else [cls.algorithm]
-        )
-        known = {name for owner in owners for name in inspect.signature(owner.__init__).parameters}
+        owners = [cls.algorithm, stable_baselines3.DQN] if cls.algorithm is PrioritizedDQN else [cls.algorithm]
+        known = {name for owner in owners for name in inspect.signature(owner).parameters}
         for name in settings:
             one_of("setting", name, sorted((known | set(cls.defaults)) - _SET_BY_RUNNER))
         return {"device": "cpu", **cls.defaults, **settings}
@@ -96,10 +94,7 @@ class Dqn(Sb3Agent):
     def arguments(self) -> dict[str, Any]:
         self.setup.action_count()
         usual_gamma = 0.95 if isinstance(self.inputs.space, gym.spaces.Discrete) else 0.99
-        return {
-            **self.settings,
-            "gamma": usual_gamma if self.settings["gamma"] is None else self.settings["gamma"],
-        }
+        return {**self.settings, "gamma": usual_gamma if self.settings["gamma"] is None else self.settings["gamma"]}
 
 
 class DqnDemos(Dqn):

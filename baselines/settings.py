@@ -29,8 +29,6 @@ def make_settings(settings_class: Any, overrides: dict[str, Any]) -> Any:
         elif kinds[0] is float:
             value = number(name, value, low, high)
         elif hints[name] in (bool, str) and not isinstance(value, hints[name]):
-            raise DemoGridError(
-                f"{name} must be {'true or false' if hints[name] is bool else 'text'}; got {value!r}"
-            )
+            raise DemoGridError(f"{name} must be {'true or false' if hints[name] is bool else 'text'}; got {value!r}")
         checked[name] = value
     return settings_class(**checked)

@@ -24,9 +24,7 @@ class StateRows:
     def find(self, observation: Any, add: bool = False) -> int:
         if self.numbered:
             return int(observation) if 0 <= observation < self.unknown else self.unknown
-        digest = blake2b(
-            b"|".join(leaves(map_leaves(_as_bytes, self.dtypes, observation))), digest_size=12
-        ).digest()
+        digest = blake2b(b"|".join(leaves(map_leaves(_as_bytes, self.dtypes, observation))), digest_size=12).digest()
         if add and len(self.by_digest) < self.unknown:
             return self.by_digest.setdefault(digest, len(self.by_digest))
         return self.by_digest.get(digest, self.unknown)

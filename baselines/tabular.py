@@ -30,9 +30,7 @@ class TableAgent(Agent):
         if not self.setup.demos:
             return np.zeros(0, int), np.zeros(0, int)
         steps = self.setup.demos.transitions()
-        rows = np.array(
-            [self.rows.find(pick(steps.observations, at), add=True) for at in range(len(steps.rewards))]
-        )
+        rows = np.array([self.rows.find(pick(steps.observations, at), add=True) for at in range(len(steps.rewards))])
         fits = rows != self.rows.unknown
         return rows[fits], steps.actions[fits]
 
@@ -79,18 +77,14 @@ class QLearning(TableAgent):
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         learner, table, demonstrated, find = self.learner, self.table, self.demonstrated, self.rows.find
-        if self.rows.numbered and env.simulate(
-            partial(q_rules.learn_on_tables, learner, table, demonstrated)
-        ):
+        if self.rows.numbered and env.simulate(partial(q_rules.learn_on_tables, learner, table, demonstrated)):
             return
         state = find(env.reset()[0], add=True)
         for _ in range(steps):
             action = q_rules.choose(learner, table, demonstrated, state)
             observation, reward, terminated, truncated, _ = env.step(action)
             following = find(observation, add=True)
-            q_rules.update(
-                learner, table, state, action, float(reward), following, bool(terminated), bool(truncated)
-            )
+            q_rules.update(learner, table, state, action, float(reward), following, bool(terminated), bool(truncated))
             state = find(env.reset()[0], add=True) if terminated or truncated else following
 
 

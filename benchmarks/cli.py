@@ -16,9 +16,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="demogrid", description="Find out whether demonstrations help an agent."
-    )
+    parser = argparse.ArgumentParser(prog="demogrid", description="Find out whether demonstrations help an agent.")
     parser.add_argument("--version", action="version", version=f"gym-demogrid {__version__}")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
@@ -32,9 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, 1 if a run or check failed, 2 for bad input, or 130 after Ctrl-C."""
     options = make_parser().parse_args(arguments)
-    if (
-        os.getcwd() not in sys.path
-    ):  # So that "my_module:MyAgent" is found, without hiding installed packages.
+    if os.getcwd() not in sys.path:  # So that "my_module:MyAgent" is found, without hiding installed packages.
         sys.path.append(os.getcwd())
     try:
         return int(options.run(options) or 0)

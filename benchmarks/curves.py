@@ -48,18 +48,14 @@ def learning_curves(summary: Summary) -> bytes:
                 for axes, column in ((training, "train_return"), (held_out, "mean_return")):
                     marks, estimates = curve([run for run in runs if run.curve], column)
                     (legend[agent],) = axes.plot(marks, estimates[:, 0], color=colour, linewidth=1.8)
-                    axes.fill_between(
-                        marks, estimates[:, 1], estimates[:, 2], color=colour, alpha=0.15, linewidth=0
-                    )
+                    axes.fill_between(marks, estimates[:, 1], estimates[:, 2], color=colour, alpha=0.15, linewidth=0)
             else:
                 mean, low, high = summary.estimate(agent, "mean_return")
                 legend[agent] = held_out.axhline(mean, color=colour, linestyle="--", linewidth=1.6)
                 if not np.isnan(low):
                     held_out.axhspan(low, high, color=colour, alpha=0.07, linewidth=0)
         if summary.optimum is not None:
-            legend["optimum "] = held_out.axhline(
-                summary.optimum, color="black", linestyle=":", linewidth=1.4
-            )
+            legend["optimum "] = held_out.axhline(summary.optimum, color="black", linestyle=":", linewidth=1.4)
         for axes, title in ((held_out, "Held-out return"), (training, "Training return, with exploration")):
             axes.set_title(title, loc="left", fontweight="bold")
             axes.set_xlabel(f"training {summary.problem.budget.unit}")

@@ -37,11 +37,7 @@ def _play_one(agent: Any, problem: Problem, env: gym.Env[Any, Any], reset: Reset
 def _play_together(agent: Any, problem: Problem, resets: Sequence[Reset]) -> list[Finished]:
     results: dict[int, Finished] = {}
     with closing(SideBySide(problem, len(resets))) as envs:
-        policy, observations, rewards = (
-            agent.batch_policy(len(resets)),
-            envs.reset(resets),
-            np.zeros(len(resets)),
-        )
+        policy, observations, rewards = (agent.batch_policy(len(resets)), envs.reset(resets), np.zeros(len(resets)))
         while len(results) < len(resets):
             observations, rewards, _, _ = envs.step(policy(observations, rewards))
             for lane in np.flatnonzero(envs.ended | (envs.steps >= problem.episode_limit)).tolist():

@@ -66,7 +66,7 @@ def _sparse(env_id: str, episodes: int, kwargs: dict[str, Any]) -> Gate:
         batch.reset(batch.lanes, lanes.spread_seed(first))
         while batch.over_count < len(batch.lanes):
             batch.step(rng.integers(batch.world.action_count, size=len(batch.lanes)))
-        wins += np.count_nonzero(batch.agents["success"])
+        wins += int(batch.agents["success"].sum())
     return Gate("sparse", wins <= -(-episodes // 10_000), f"{wins:,} of {episodes:,}")
 
 
@@ -75,10 +75,7 @@ def _varied(env_id: str, count: int, kwargs: dict[str, Any]) -> Gate:
     batch.reset(batch.lanes, range(count))
     # A level is its grid and its start. Where the agent first faces does not count.
     distinct = len(
-        {
-            (grid.tobytes(), int(a["row"]), int(a["col"]))
-            for grid, a in zip(batch.grids, batch.agents, strict=True)
-        }
+        {(grid.tobytes(), int(a["row"]), int(a["col"])) for grid, a in zip(batch.grids, batch.agents, strict=True)}
     )
     return Gate("varied", distinct >= 0.99 * count, f"{distinct:,} of {count:,}")
 
@@ -119,10 +116,7 @@ def _needs_memory(env: Task, levels: int) -> Gate:
             for position in zip(row + c.ROW_STEP, col + c.COL_STEP, strict=True):
                 if grid[position] == c.FLOOR:
                     state["agent"][:2] = position
-                    twins = (
-                        np.where(sensor, c.cell(c.SENSOR, colour), grid)
-                        for colour in c.colour_of(grid[choices])
-                    )
+                    twins = (np.where(sensor, c.cell(c.SENSOR, colour), grid) for colour in c.colour_of(grid[choices]))
                     views = {env.set_state({**state, "grid": twin}).tobytes() for twin in twins}
                     alike, total = alike + (len(views) == 1), total + 1
     return Gate("needs memory", alike == total > 0, f"{alike:,} of {total:,} places")

@@ -21,9 +21,7 @@ LAST_FRAME_MS = 1000
 
 def _spread(values: Iterable[float]) -> str:
     array = np.array(list(values))
-    return (
-        f"mean {array.mean():.4g}, median {np.median(array):.4g}, from {array.min():.4g} to {array.max():.4g}"
-    )
+    return f"mean {array.mean():.4g}, median {np.median(array):.4g}, from {array.min():.4g} to {array.max():.4g}"
 
 
 def _fingerprints(stacked: Any) -> Iterator[int]:
@@ -50,11 +48,7 @@ def _coverage(demos: Demos) -> str:
 
 
 def describe(demos: Demos) -> dict[str, str]:
-    facts = {
-        "Env": str(demos.source),
-        "Observations": str(demos.observation_space),
-        "Actions": str(demos.action_space),
-    }
+    facts = {"Env": str(demos.source), "Observations": str(demos.observation_space), "Actions": str(demos.action_space)}
     terminated, cut = sum(e.terminated for e in demos), sum(e.cut for e in demos)
     facts["Episodes"] = (
         f"{len(demos):,} ({terminated:,} terminated, {len(demos) - terminated - cut:,} timed out, {cut:,} cut)"
@@ -64,9 +58,7 @@ def describe(demos: Demos) -> dict[str, str]:
         return facts
     judged = [episode.success for episode in demos if episode.success is not None]
     facts["Success rate"] = (
-        f"{np.mean(judged):.1%} ({sum(judged):,} of {len(judged):,})"
-        if judged
-        else "not reported by this env"
+        f"{np.mean(judged):.1%} ({sum(judged):,} of {len(judged):,})" if judged else "not reported by this env"
     )
     facts["Return"] = _spread(episode.total_reward for episode in demos)
     facts["Length"] = _spread(map(len, demos))
@@ -97,9 +89,7 @@ def replay_frames(demos: Demos, episode: Episode, env: gym.Env[Any, Any]) -> Ite
 
 
 def write_gif(path: FilePath, frames: Iterable[np.ndarray], fps: float, overwrite: bool = False) -> None:
-    first, *rest = pictures = [
-        Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE) for frame in frames
-    ]
+    first, *rest = pictures = [Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE) for frame in frames]
     durations = [max(20, round(1000 / fps))] * (len(pictures) - 1) + [LAST_FRAME_MS]
     with new_file(path, overwrite) as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

@@ -35,17 +35,13 @@ def means(episodes: Sequence[Finished]) -> Finished:
 
 
 class Meter:
-    def __init__(
-        self, budget: Budget, play: Callable[[], list[Finished]], stop_at: float | None = None
-    ) -> None:
+    def __init__(self, budget: Budget, play: Callable[[], list[Finished]], stop_at: float | None = None) -> None:
         self.budget, self._play, self._stop_at = budget, play, stop_at
         self.steps = self.episodes = 0
         self.curve: list[Checkpoint] = []
         self.recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.recent_successes: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._marks = deque(
-            sorted({math.ceil(budget.amount * at / CHECKPOINTS) for at in range(CHECKPOINTS + 1)})
-        )
+        self._marks = deque(sorted({math.ceil(budget.amount * at / CHECKPOINTS) for at in range(CHECKPOINTS + 1)}))
         self._return_sum, self._return_count = 0.0, 0
         self._started, self._paused_seconds = self._clocks(), np.zeros(2)
         self.stopped = False
@@ -85,7 +81,7 @@ class Meter:
                 self.stopped = True
                 raise BudgetSpent
 
-    def log(self, returns: Sequence[float], successes: Sequence[float]) -> None:
+    def log(self, returns: Sequence[float] | np.ndarray, successes: Sequence[float] | np.ndarray) -> None:
         self.episodes += len(returns)
         self._return_sum, self._return_count = (
             self._return_sum + float(np.sum(returns)),
@@ -106,7 +102,5 @@ class Meter:
         with self.paused():
             result = means(self._play())
         self.curve.append(
-            Checkpoint(
-                mark, self.steps, seconds, train_return, result.episode_return, result.success, result.stage
-            )
+            Checkpoint(mark, self.steps, seconds, train_return, result.episode_return, result.success, result.stage)
         )

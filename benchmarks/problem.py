@@ -1,5 +1,6 @@
 """An env, with everything about it that is the same for every agent."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, islice
@@ -97,14 +98,10 @@ class Problem:
             episode_limit=limit or UNLIMITED_EPISODE_STEPS,
             recorded=None if demos is None else demos[:demo_episodes],
             demo_count=_or(demo_episodes, inner.usual_demo_count) if scripted else 0,
-            error_rate=probability(
-                "error_rate", _or(error_rate, inner.usual_error_rate if scripted else 0.0)
-            ),
+            error_rate=probability("error_rate", _or(error_rate, inner.usual_error_rate if scripted else 0.0)),
             starts=starts,
             evaluation_episodes=evaluation,
-            validation_episodes=min(
-                usual_evaluation, TASK_VALIDATION_EPISODES if task else VALIDATION_EPISODES
-            ),
+            validation_episodes=min(usual_evaluation, TASK_VALIDATION_EPISODES if task else VALIDATION_EPISODES),
         )
 
     @property
@@ -119,7 +116,7 @@ class Problem:
     def demos(self, seed: int) -> Demos | None:
         if self.recorded is not None or not self.demo_count:
             return self.recorded
-        with self.make_env() as env:
+        with closing(self.make_env()) as env:
             return collect_demos(env, self.demo_count, self.error_rate, first_seed(seed, DEMOS))
 
     @cached_property
@@ -129,13 +126,9 @@ class Problem:
     def resets(self, seed: int, purpose: int, held_out_starts: bool = True) -> list[Reset]:
         """The validation or evaluation episodes of one run seed. None has a demonstration's seed."""
         total = self.evaluation_episodes if purpose == EVALUATION else self.validation_episodes
-        seeds = islice(
-            (s for s in count(first_seed(seed, purpose)) if s not in self._demonstrated_seeds), total
-        )
+        seeds = islice((s for s in count(first_seed(seed, purpose)) if s not in self._demonstrated_seeds), total)
         starts = self.starts if held_out_starts else ()
-        return [
-            Reset(s, {"start": starts[at % len(starts)]} if starts else None) for at, s in enumerate(seeds)
-        ]
+        return [Reset(s, {"start": starts[at % len(starts)]} if starts else None) for at, s in enumerate(seeds)]
 
     def optimum(self) -> float | None:
         """The best expected return over the evaluation's starts, where it can be computed exactly."""
@@ -144,9 +137,7 @@ class Problem:
             if not hasattr(inner, "optimal_return") or self.episode_limit < inner.max_steps:
                 return None
             best = {start: inner.optimal_return(start) for start in self.starts or [None]}
-        return float(
-            np.mean([best[reset.options and reset.options["start"]] for reset in self.resets(0, EVALUATION)])
-        )
+        return float(np.mean([best[(reset.options or {}).get("start")] for reset in self.resets(0, EVALUATION)]))
 
 
 def _or(value: Any, usual: Any) -> Any:
@@ -165,9 +156,7 @@ def _check_demos(demos: Demos, source: Source, error_rate: float | None) -> None
     if not demos:
         raise DemoGridError("the demonstrations hold no episodes")
     if error_rate is not None:
-        raise DemoGridError(
-            "error_rate belongs to the scripted demonstrator, so it cannot go with recorded demos"
-        )
+        raise DemoGridError("error_rate belongs to the scripted demonstrator, so it cannot go with recorded demos")
     demos.source.check_fits(source.observation_space, source.action_space)
     # Some tasks share their spaces, and nothing else would show the mix-up.
     if demos.env_id in gym.registry and source.env_id and demos.env_id != source.env_id:

@@ -17,17 +17,13 @@ PACKAGES = ("gym-demogrid", "gymnasium", "numpy", "numba", "torch", "stable-base
 
 def versions() -> str:
     found = (
-        f"{name} {installed.version}"
-        for name in PACKAGES
-        for installed in list(metadata.distributions(name=name))[:1]
+        f"{name} {installed.version}" for name in PACKAGES for installed in list(metadata.distributions(name=name))[:1]
     )
     return ", ".join([f"Python {platform.python_version()}", *found])
 
 
 def render_report(results: "Results") -> str:
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     figures = [base64.b64encode(learning_curves(summary)).decode() for summary in results.summaries]
     return environment.from_string(template).render(results=results, figures=figures, versions=versions())

@@ -65,9 +65,7 @@ class Results:
         if not console.is_terminal:
             console.width = max(console.width, 160)
         for summary in self.summaries:
-            console.print(
-                Text(f"\n{summary.problem.source}", style="bold"), Text("; ".join(summary.facts)), sep="\n"
-            )
+            console.print(Text(f"\n{summary.problem.source}", style="bold"), Text("; ".join(summary.facts)), sep="\n")
             for rows in filter(None, (summary.main_table(), summary.learning_table())):
                 print_table(rows, console)
         for (agent, env, error), seeds in self.failure_groups().items():
@@ -96,16 +94,10 @@ class Results:
         for stale in (path / "errors.txt", *path.glob(f"{POLICIES}/*/*.policy")):
             stale.unlink(missing_ok=True)
         if self.failures:
-            write(
-                "errors.txt",
-                "\n".join(f"{r.agent} on {r.env}, seed {r.seed}\n{r.traceback}" for r in self.failures),
-            )
+            write("errors.txt", "\n".join(f"{r.agent} on {r.env}, seed {r.seed}\n{r.traceback}" for r in self.failures))
         for run in self.runs:
             if run.policy is not None:
-                write(
-                    Path(POLICIES, _file_name(run.env), f"{_file_name(run.agent)}-{run.seed}.policy"),
-                    run.policy,
-                )
+                write(Path(POLICIES, _file_name(run.env), f"{_file_name(run.agent)}-{run.seed}.policy"), run.policy)
         write("report.html", render_report(self))
 
 
@@ -113,9 +105,7 @@ def print_table(rows: list[list[str]], console: Console | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for at, heading in enumerate(rows[0]):
         longest = max((len(row[at]) for row in rows[1:]), default=0)
-        table.add_column(
-            Text(heading), justify="right" if at else "left", min_width=min(longest, 24), overflow="fold"
-        )
+        table.add_column(Text(heading), justify="right" if at else "left", min_width=min(longest, 24), overflow="fold")
     for row in rows[1:]:
         table.add_row(*map(Text, row))
     (console or Console()).print(table)
@@ -133,9 +123,7 @@ def _cell(value: Any) -> Any:
     if isinstance(value, dict):
         return json.dumps(value)
     # A spreadsheet would run such text as a formula.
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _csv(heading: list[str], rows: Iterable[Iterable[Any]]) -> str:

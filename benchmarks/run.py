@@ -64,9 +64,7 @@ class Run:
     traceback: str = field(default="", repr=False)
 
     @classmethod
-    def failed(
-        cls, problem: Problem, contestant: Contestant, seed: int, error: str, details: str = ""
-    ) -> "Run":
+    def failed(cls, problem: Problem, contestant: Contestant, seed: int, error: str, details: str = "") -> "Run":
         return cls(
             problem.spec.id,
             contestant.label,
@@ -78,9 +76,7 @@ class Run:
         )
 
 
-def execute(
-    problem: Problem, contestant: Contestant, seed: int, stop_at: float | None, reraise: bool = False
-) -> Run:
+def execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float | None, reraise: bool = False) -> Run:
     try:
         return _execute(problem, contestant, seed, stop_at)
     except (Exception, SystemExit) as error:
@@ -114,11 +110,7 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
     reached = next((point for point in meter.curve if point.success_rate >= SUCCESS_BAR), None)
     settings = getattr(agent, "settings", contestant.settings)
     settings = (
-        vars(settings)
-        if is_dataclass(settings)
-        else settings
-        if isinstance(settings, dict)
-        else contestant.settings
+        vars(settings) if is_dataclass(settings) else settings if isinstance(settings, dict) else contestant.settings
     )
     return Run(
         env=problem.spec.id,
@@ -139,9 +131,7 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
         successful_length=_mean([episode.steps for episode in episodes if episode.success == 1]),
         demo_return=_mean([episode.total_reward for episode in setup.demos or ()]),
         budget=str(problem.budget),
-        settings={
-            name: _plain(value) for name, value in {**settings, **getattr(agent, "chosen", {})}.items()
-        },
+        settings={name: _plain(value) for name, value in {**settings, **getattr(agent, "chosen", {})}.items()},
         episodes=episodes,
         curve=meter.curve,
         policy=policy_bytes(agent, contestant.name, setup, contestant.settings),
@@ -161,6 +151,4 @@ def _mean(values: Any) -> float:
 
 
 def _plain(value: Any) -> Any:
-    return (
-        value if isinstance(value, str | int | float | None) else getattr(value, "__qualname__", repr(value))
-    )
+    return value if isinstance(value, str | int | float | None) else getattr(value, "__qualname__", repr(value))

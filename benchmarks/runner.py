@@ -1,6 +1,6 @@
 """The one runner: every agent, on every env, with every seed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -36,10 +36,7 @@ class Plan:
     def jobs(self) -> list[Job]:
         problems, contestants = range(len(self.problems)), range(len(self.contestants))
         return [
-            (problem, contestant, seed)
-            for problem in problems
-            for contestant in contestants
-            for seed in self.seeds
+            (problem, contestant, seed) for problem in problems for contestant in contestants for seed in self.seeds
         ]
 
     def execute(self, job: Job, reraise: bool = False) -> Run:
@@ -104,39 +101,31 @@ def bench(
         for env_id in env_ids
     ]
     contestants = _contestants(entries, settings or {}, problems)
-    plan = Plan(
-        problems, contestants, seed_list, None if stop_at is None else probability("stop_at", stop_at)
-    )
+    plan = Plan(problems, contestants, seed_list, None if stop_at is None else probability("stop_at", stop_at))
     finished: dict[Job, Run] = {}
     try:
         with _progress_bar(progress) as bar, closing(_execute_all(plan, workers, debug)) as runs:
             for job, run in bar.track(runs, total=len(plan.jobs()), description="Runs"):
                 finished[job] = run
     finally:
-        results = Results(
-            [finished[job] for job in plan.jobs() if job in finished], problems, len(plan.jobs())
-        )
+        results = Results([finished[job] for job in plan.jobs() if job in finished], problems, len(plan.jobs()))
         if out is not None and finished:
             results.save(out, overwrite=overwrite)
     return results
 
 
-def _execute_all(plan: Plan, workers: int, debug: bool) -> Iterator[tuple[Job, Run]]:
+def _execute_all(plan: Plan, workers: int, debug: bool) -> Generator[tuple[Job, Run], None, None]:
     if debug:
         yield from ((job, plan.execute(job, reraise=True)) for job in plan.jobs())
         return
-    with closing(run_jobs(Plan.execute, plan, plan.jobs(), workers)) as outcomes:  # type: ignore[type-var]
+    with closing(run_jobs(Plan.execute, plan, plan.jobs(), workers)) as outcomes:
         for job, outcome in outcomes:
             if isinstance(outcome, BaseException):
                 died = isinstance(outcome, loky.BrokenProcessPool)
                 problem = (
-                    "its process died, perhaps for lack of memory"
-                    if died
-                    else f"{type(outcome).__name__}: {outcome}"
+                    "its process died, perhaps for lack of memory" if died else f"{type(outcome).__name__}: {outcome}"
                 )
-                outcome = Run.failed(
-                    plan.problems[job[0]], plan.contestants[job[1]], job[2], problem, str(outcome)
-                )
+                outcome = Run.failed(plan.problems[job[0]], plan.contestants[job[1]], job[2], problem, str(outcome))
             yield job, outcome
 
 
@@ -156,8 +145,8 @@ def _progress_bar(shown: bool) -> Progress:
 def _default_env(demos: Demos | None) -> str:
     if demos is None:
         return "DemoGrid-v0"
-    with demos.source.make_env():  # It refuses an id that is not registered, rather than import anything.
-        return str(demos.env_id)
+    demos.source.make_env().close()  # It refuses an id that is not registered, rather than import anything.
+    return str(demos.env_id)
 
 
 def _kwargs(env_id: str, given: Mapping[str, Any] | None, demos: Demos | None) -> dict[str, Any]:
@@ -170,9 +159,7 @@ def _kwargs(env_id: str, given: Mapping[str, Any] | None, demos: Demos | None) -
 
 
 def _seeds(seeds: int | Iterable[int], most: int) -> list[int]:
-    listed = list(
-        islice(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)), most + 1)
-    )
+    listed = list(islice(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)), most + 1))
     if len(listed) > most:
         raise DemoGridError(f"that is more than {MAX_RUNS:,} runs, the limit for one benchmark")
     if not listed:

@@ -23,11 +23,7 @@ def search_for_successes(world: World, seed: int) -> list[int]:
     stages: list[int] = []
     while len(agents):
         batch = Batch(world, len(agents) * actions, size * size + 2)
-        batch.agents[:], batch.grids[:], batch.started = (
-            agents.repeat(actions),
-            grids.repeat(actions, axis=0),
-            True,
-        )
+        batch.agents[:], batch.grids[:], batch.started = (agents.repeat(actions), grids.repeat(actions, axis=0), True)
         batch.step(np.tile(np.arange(actions), len(agents)))
         agents = batch.agents
         stages += agents["stage"][agents["success"]].tolist()
@@ -37,14 +33,10 @@ def search_for_successes(world: World, seed: int) -> list[int]:
             batch.views[batch.lanes, ahead],
         ]
         situations = _SALT[batch.grids].sum(axis=(1, 2)) + _SALT[256:] @ np.array(about)
-        firsts = {
-            situation: lane for lane, situation in enumerate(situations.tolist()) if situation not in seen
-        }
+        firsts = {situation: lane for lane, situation in enumerate(situations.tolist()) if situation not in seen}
         seen.update(firsts)
         kept = [
-            lane
-            for lane, over in zip(firsts.values(), batch.over()[list(firsts.values())], strict=True)
-            if not over
+            lane for lane, over in zip(firsts.values(), batch.over()[list(firsts.values())], strict=True) if not over
         ]
         agents, grids = agents[kept], batch.grids[kept]
     return stages

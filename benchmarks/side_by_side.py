@@ -24,9 +24,7 @@ class Finished(NamedTuple):
     def of(cls, episode_return: float, steps: int, info: dict[str, Any], problem: Problem) -> "Finished":
         success = episode_success(info, episode_return, problem.spec.reward_threshold)
         stage = info.get("stage") if problem.demo_count else None
-        return cls(
-            episode_return, steps, np.nan if success is None else success, np.nan if stage is None else stage
-        )
+        return cls(episode_return, steps, np.nan if success is None else success, np.nan if stage is None else stage)
 
 
 class SideBySide:
@@ -46,22 +44,16 @@ class SideBySide:
     def reset(self, resets: Sequence[Reset]) -> Any:
         self.returns[:], self.steps[:], self.ended[:] = 0, 0, False
         if self.native is not None:
-            return self.native.reset_each(
-                [reset.seed for reset in resets], [reset.options for reset in resets]
-            )
+            return self.native.reset_each([reset.seed for reset in resets], [reset.options for reset in resets])
         observations = [
-            env.reset(seed=seed, options=options)[0]
-            for env, (seed, options) in zip(self.envs, resets, strict=True)
+            env.reset(seed=seed, options=options)[0] for env, (seed, options) in zip(self.envs, resets, strict=True)
         ]
         return stack(self.problem.source.observation_space, observations)
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         if self.native is not None:
             self.native.step_or_restart(actions)
-            observations, (rewards, terminated, truncated, _, _) = (
-                self.native.observe(),
-                self.native.outcome(),
-            )
+            observations, (rewards, terminated, truncated, _, _) = (self.native.observe(), self.native.outcome())
         else:
             seen, *columns, infos = zip(*map(self._step_one, self.envs, actions, self.ended), strict=True)
             observations, self.infos = stack(self.problem.source.observation_space, seen), list(infos)

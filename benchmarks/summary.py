@@ -77,10 +77,7 @@ class Summary:
             ]
             for agent in self.by_agent
         ]
-        return [
-            ["Agent", "Seeds", "Held-out return [95%]", "Success", "Training return", "Steps", "Seconds"],
-            *rows,
-        ]
+        return [["Agent", "Seeds", "Held-out return [95%]", "Success", "Training return", "Steps", "Seconds"], *rows]
 
     def learning_table(self) -> Table:
         """How soon the agents that train succeed. Empty where the env does not report success."""
@@ -100,7 +97,5 @@ class Summary:
         for agent, runs in self.by_agent.items():
             if runs:
                 returns = np.array([[episode.episode_return for episode in run.episodes] for run in runs])
-                rows.append(
-                    [agent, *(f"{returns[:, at :: len(starts)].mean():.3f}" for at in range(len(starts)))]
-                )
+                rows.append([agent, *(f"{returns[:, at :: len(starts)].mean():.3f}" for at in range(len(starts)))])
         return [["Agent", *map(str, starts)], *rows] if starts and rows else []

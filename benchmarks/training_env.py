@@ -30,9 +30,7 @@ class MeteredLanes:
         result = envs.step(actions)
         self.meter.steps += stepping
         if finished := [envs.finished(lane) for lane in envs.ended.nonzero()[0].tolist()]:
-            self.meter.log(
-                [episode.episode_return for episode in finished], [episode.success for episode in finished]
-            )
+            self.meter.log([episode.episode_return for episode in finished], [episode.success for episode in finished])
         return result
 
 
@@ -53,9 +51,7 @@ class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
     def progress(self) -> float:
         return min(self._meter.spent / self._meter.budget.amount, 1.0)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         seed, self._seeded = None if self._seeded else self._take_seeds(1)[0], True
         self._return, self._steps = 0.0, 0
         return self.env.reset(seed=seed)
@@ -71,9 +67,7 @@ class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
     def lanes(self, count: int) -> MeteredLanes:
-        self._opened.append(
-            SideBySide(self._problem, whole_number("the number of lanes", count, 1, MAX_LANES))
-        )
+        self._opened.append(SideBySide(self._problem, whole_number("the number of lanes", count, 1, MAX_LANES)))
         return MeteredLanes(self._opened[-1], self._meter, self._take_seeds)
 
     def simulate(self, loop: Callable[[Simulator], None]) -> bool:

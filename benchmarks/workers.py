@@ -1,7 +1,7 @@
 """Running jobs in worker processes, so that one that crashes takes no other with it."""
 
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ def _call(function: Callable[[Any, Any], Any], job: Any) -> Any:
 
 def run_jobs(
     function: Callable[[Any, Job], Any], shared: Any, jobs: Iterable[Job], workers: int
-) -> Iterator[tuple[Job, Any]]:
+) -> Generator[tuple[Job, Any], None, None]:
     """Yield each job with `function(shared, job)`, or with the error if its process died. Order varies.
 
     Each worker is a pool of its own, because a death breaks a whole pool. `shared` is sent to it once.

@@ -69,9 +69,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_advance"}
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.batch.reset(self.batch.lanes, None if seed is None else [seed], options)
         if seed is not None:
             super().reset(seed=int(seed))

@@ -44,7 +44,8 @@ def probability(name: str, value: Any) -> float:
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        nearest = difflib.get_close_matches(str(value).lower(), choices, n=1)
+        by_lower = {choice.lower(): choice for choice in choices}
+        nearest = [by_lower[match] for match in difflib.get_close_matches(str(value).lower(), by_lower, n=1)]
         hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
         raise DemoGridError(f"unknown {name} {value!r}.{hint} Choose from: {', '.join(choices) or '(none)'}")
     return value

@@ -99,9 +99,7 @@ class OneHot(Observer):
     def decode(self, observation: Any) -> np.ndarray:
         leading, split = observation.shape[:-1], self.slots * self.width
         view = np.empty((*leading, self.view_length), np.uint8)
-        view[..., : self.slots] = (
-            observation[..., :split].reshape(*leading, self.slots, -1) @ self.channel_codes
-        )
+        view[..., : self.slots] = observation[..., :split].reshape(*leading, self.slots, -1) @ self.channel_codes
         if self.windowed:
             view[..., -1] = observation[..., split:].argmax(axis=-1)
         return view
@@ -124,9 +122,7 @@ class Pixels(Observer):
         self.top, self.left = (FRAME_HEIGHT - height * self.tile) // 2, (FRAME_WIDTH - width * self.tile) // 2
         self.space = frame = spaces.Box(0, 255, (FRAME_HEIGHT, FRAME_WIDTH, 3), np.uint8)
         if self.windowed:
-            self.holdable = np.array(
-                [code for code in world.codes if not code or c.PORTABLE[c.kind_of(code)]]
-            )
+            self.holdable = np.array([code for code in world.codes if not code or c.PORTABLE[c.kind_of(code)]])
             held, facing = spaces.Box(0.0, 1.0, self.holdable.shape), spaces.Box(0.0, 1.0, (4,))
             self.space = spaces.Dict(facing=facing, held=held, pixels=frame)
 

@@ -48,9 +48,7 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         options = dict(options or {})
         mask = np.asarray(options.pop("reset_mask", self._everyone))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
-            raise DemoGridError(
-                f"reset_mask must be {self.num_envs} booleans; got {mask.dtype}{list(mask.shape)}"
-            )
+            raise DemoGridError(f"reset_mask must be {self.num_envs} booleans; got {mask.dtype}{list(mask.shape)}")
         self.batch.reset(mask.nonzero()[0], self.lanes.spread_seed(seed), options)
         return self._show(), _masked_info(self.lanes.outcome(), mask)
 

@@ -17,9 +17,7 @@ DEMOGRID = [sys.executable, "-m", "gym_demogrid.benchmarks"]
 
 
 def python(script, **env):
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, env={**os.environ, **env}
-    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env={**os.environ, **env})
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 

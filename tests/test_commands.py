@@ -51,9 +51,7 @@ def test_convert_merges_filters_and_splits(cli):
     cli("convert a.demos b.demos train.demos --only-successes --split 3/4 test.demos")
     wins = [episode.seed for name in "ab" for episode in Demos.load(f"{name}.demos") if episode.success]
     train, test = Demos.load("train.demos"), Demos.load("test.demos")
-    assert (
-        sorted(episode.seed for episode in train + test) == wins and len(train) == round(0.75 * len(wins)) > 0
-    )
+    assert sorted(episode.seed for episode in train + test) == wins and len(train) == round(0.75 * len(wins)) > 0
 
 
 def test_demonstrations_on_a_map_bring_the_map_to_bench(cli):

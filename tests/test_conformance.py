@@ -146,9 +146,7 @@ def test_rendering(env_id):
 
 
 def test_a_frame_is_dimmed_outside_the_window():
-    narrow, wide = (
-        gym.make("DemoGrid-WallSensor-v0", render_mode="rgb_array", view_size=size) for size in (3, 9)
-    )
+    narrow, wide = (gym.make("DemoGrid-WallSensor-v0", render_mode="rgb_array", view_size=size) for size in (3, 9))
     narrow.reset(seed=0), wide.reset(seed=0)
     assert (narrow.render() <= wide.render()).all() and narrow.render().mean() < wide.render().mean()
 
@@ -170,16 +168,11 @@ def test_the_native_vector_env_gives_what_single_envs_give(env_id, mode, autores
     native = gym.make_vec(env_id, 3, autoreset_mode=autoreset, **settings)
     singles = gym.make_vec(env_id, 3, "sync", vector_kwargs={"autoreset_mode": autoreset}, **settings)
     assert type(native).__name__ == "GridVectorEnv"
-    assert (native.observation_space, native.action_space) == (
-        singles.observation_space,
-        singles.action_space,
-    )
+    assert (native.observation_space, native.action_space) == (singles.observation_space, singles.action_space)
 
     def trace(envs):
         results = [envs.reset(seed=7)]
-        for step, actions in enumerate(
-            np.random.default_rng(0).integers(envs.single_action_space.n, size=(25, 3))
-        ):
+        for step, actions in enumerate(np.random.default_rng(0).integers(envs.single_action_space.n, size=(25, 3))):
             results.append(envs.step(actions))
             ended, info = results[-1][2] | results[-1][3], results[-1][4]
             if "final_obs" in info:
@@ -187,9 +180,7 @@ def test_the_native_vector_env_gives_what_single_envs_give(env_id, mode, autores
             if autoreset.value == "Disabled" and ended.any():
                 results.append(envs.reset(options={"reset_mask": ended}))
             elif step == 2:  # Put the envs out of step with each other.
-                results.append(
-                    envs.reset(seed=[1, 2, 3], options={"reset_mask": np.array([False, True, False])})
-                )
+                results.append(envs.reset(seed=[1, 2, 3], options={"reset_mask": np.array([False, True, False])}))
         return results
 
     assert same(trace(native), trace(singles))

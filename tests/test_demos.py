@@ -98,9 +98,7 @@ plain_data = st.recursive(
         arrays(plain_dtypes, array_shapes(min_dims=0, min_side=0, max_side=3)),
     ),
     lambda items: st.one_of(
-        st.lists(items),
-        st.lists(items).map(tuple),
-        st.dictionaries(st.one_of(st.text(), st.integers()), items),
+        st.lists(items), st.lists(items).map(tuple), st.dictionaries(st.one_of(st.text(), st.integers()), items)
     ),
     max_leaves=8,
 )
@@ -123,9 +121,7 @@ def test_a_custom_space_and_an_argument_that_is_not_data():
         def sample(self):
             return "fetch the ball"
 
-    gym.register(
-        "Custom-v0", lambda hook: SampledEnv(spaces.Dict(mission=Mission())), disable_env_checker=True
-    )
+    gym.register("Custom-v0", lambda hook: SampledEnv(spaces.Dict(mission=Mission())), disable_env_checker=True)
     random_demos(gym.make("Custom-v0", hook=len), 1).save("custom.demos")
     demos = Demos.load("custom.demos")
     assert demos[0].observations == {"mission": ["fetch the ball"] * 4}
@@ -139,11 +135,7 @@ def test_demos_are_a_sequence():
     demos = collect_demos("DemoGrid-v0", 6, 0.5, seed=10)
     assert len(demos) == 6 and [episode.seed for episode in demos] == list(range(10, 16))
     assert demos[-1].seed == 15 and isinstance(demos[1:3], Demos) and list(demos[1:3]) == [demos[1], demos[2]]
-    assert (
-        demos
-        == collect_demos("DemoGrid-v0", 6, 0.5, seed=10)
-        != collect_demos("DemoGrid-v0", 6, 0.5, seed=11)
-    )
+    assert demos == collect_demos("DemoGrid-v0", 6, 0.5, seed=10) != collect_demos("DemoGrid-v0", 6, 0.5, seed=11)
 
 
 @given(st.floats(0, 1), st.integers(0, 100))
@@ -195,6 +187,14 @@ def test_verify_names_the_first_step_that_differs():
         (2, 7, "reward"),
         (3, 10, "ending"),
     ]
+
+
+def test_an_action_outside_the_space_and_a_negative_seed_are_named():
+    demos = random_demos("CartPole-v1", 1)
+    demos[0].actions[2] = 210
+    assert str(demos.verify()[0]) == "episode 0, step 3: the action 210 is not in Discrete(2)"
+    with pytest.raises(DemoGridError, match="seed cannot be negative"):
+        Demos([dataclasses.replace(demos[0], seed=-1)], demos.source)
 
 
 def test_an_id_in_a_file_imports_nothing():

@@ -26,9 +26,7 @@ needs_imitations_format = pytest.mark.skipif(
 
 
 def with_a_cut_episode():
-    with RecordDemonstrations(
-        gym.make("DemoGrid-v0", slip=0.2, max_steps=12), "cut.demos", info_keys="stage"
-    ) as env:
+    with RecordDemonstrations(gym.make("DemoGrid-v0", slip=0.2, max_steps=12), "cut.demos", info_keys="stage") as env:
         play(env, lambda _: 0)
         play(env, lambda _: 3, options={"start": (5, 4)})
         env.reset(), env.step(1)
@@ -44,9 +42,7 @@ SAMPLES = {
 }
 
 
-@pytest.mark.parametrize(
-    "make", [*SAMPLES.values(), lambda: random_demos(NestedEnv(), 2)], ids=[*SAMPLES, "nested"]
-)
+@pytest.mark.parametrize("make", [*SAMPLES.values(), lambda: random_demos(NestedEnv(), 2)], ids=[*SAMPLES, "nested"])
 def test_minari_round_trip_is_exact(make):
     demos = make()
     demos.to_minari("mine/test-v0")
@@ -159,7 +155,5 @@ def test_imitations_saved_format_both_ways(cli):
     demos.save("mine.demos")
     cli("convert mine.demos imitation:theirs")
     assert "already exists" in cli("convert mine.demos imitation:theirs", status=2)
-    cli(
-        "convert imitation:theirs back.demos --allow-pickle --env DemoGrid-Baseball-v0 --env-arg obs_mode=symbolic"
-    )
+    cli("convert imitation:theirs back.demos --allow-pickle --env DemoGrid-Baseball-v0 --env-arg obs_mode=symbolic")
     assert Demos.load("back.demos") == demos and Demos.load("back.demos")[0].observations.dtype == np.uint8

@@ -43,10 +43,7 @@ def seeds_in(path):
 def test_the_version_1_fixture_opens_whole():
     demos = Demos.load(FIXTURE)
     assert (demos.env_id, demos.env_kwargs) == ("DemoGrid-WallSensor-v0", {"size": 5, "obs_mode": "pixels"})
-    assert [(episode.seed, episode.cut, episode.success) for episode in demos] == [
-        (1, False, True),
-        (2, True, False),
-    ]
+    assert [(episode.seed, episode.cut, episode.success) for episode in demos] == [(1, False, True), (2, True, False)]
     assert demos[0].observations["pixels"].shape == (len(demos[0]) + 1, 72, 96, 3)
     assert demos[0].infos[-1] == {"stage": 3} and demos.verify() == []
     Path("copy.demos").write_bytes(FIXTURE.read_bytes())
@@ -84,9 +81,7 @@ def test_an_unfinished_append_is_ignored_and_then_replaced():
 
 
 def test_four_processes_lose_nothing():
-    children = [
-        fork.Process(target=record, args=("shared.demos", range(first, 1200, 4))) for first in range(4)
-    ]
+    children = [fork.Process(target=record, args=("shared.demos", range(first, 1200, 4))) for first in range(4)]
     for step in ("start", "join"):
         for child in children:
             getattr(child, step)()

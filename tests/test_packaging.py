@@ -58,13 +58,19 @@ def test_importing_and_help_load_nothing_heavy():
     ],
 )
 def test_registration_in_a_fresh_interpreter(opening):
-    script = f"import warnings; warnings.simplefilter('error', UserWarning); {opening}; print(gym.make(name).reset()[0])"
+    script = (
+        f"import warnings; warnings.simplefilter('error', UserWarning); {opening}; print(gym.make(name).reset()[0])"
+    )
     assert python(script) == "0"
 
 
 def test_without_torch_the_tabular_agents_run_and_the_rest_name_their_extra():
     script = """
-import sys; sys.modules.update(torch=None, stable_baselines3=None, imitation=None)
+import sys
+class Absent:
+    def find_spec(name, *_):
+        if name in ("torch", "stable_baselines3", "imitation"): raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent)
 from gym_demogrid.benchmarks import bench
 print(bench(agents=["frozen", "q"], seeds=1, debug=True, progress=False).runs[1].success_rate)
 for agent in ("dqn", "bc"):

@@ -9,6 +9,7 @@ from itertools import count
 import gymnasium as gym
 import pexpect
 import pytest
+from PIL import ImageGrab
 
 from gym_demogrid import Demos, collect_demos
 from gym_demogrid.benchmarks.play.session import Session, key_map
@@ -40,10 +41,7 @@ def test_steps_undo_discard_and_quit_in_a_terminal():
     assert Demos.load("mine.demos")[0].actions.tolist() == [1, 1, 3, 3]  # Saved before the game ends.
     game.send("uu" + "3" + "q")
     demos = finish(game)
-    assert [(episode.actions.tolist(), episode.cut) for episode in demos] == [
-        ([1, 1, 3, 3], False),
-        ([3], True),
-    ]
+    assert [(episode.actions.tolist(), episode.cut) for episode in demos] == [([1, 1, 3, 3], False), ([3], True)]
     assert game.exitstatus == 0 and "Saved 2 episodes" in game.before and demos.verify() == []
 
 
@@ -51,9 +49,7 @@ def test_a_hard_task_shows_only_the_window_unless_asked():
     actions = collect_demos("DemoGrid-Baseball-v0", 1, seed=3)[0].actions
     for option, rows in (("", 5), ("--whole-map", 12)):
         game = start(f"DemoGrid-Baseball-v0 --seed 3 --episodes 1 {option}")
-        assert (
-            game.before.split("step 0/")[0].count("\x1b[0m\x1b[K") == rows
-        )  # Twelve rows fit this terminal.
+        assert game.before.split("step 0/")[0].count("\x1b[0m\x1b[K") == rows  # Twelve rows fit this terminal.
         game.send("".join("wsad "[action] for action in actions))
         assert finish(game)[-1].success
 
@@ -90,30 +86,20 @@ def test_undo_keeps_a_slippery_episode_replayable():
 @pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
 def test_another_env_plays_in_a_window():
     with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True
+        ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1280x1024x24"],
+        stdout=subprocess.PIPE,
+        text=True,
     ) as screen:
         env = {**os.environ, "DISPLAY": f":{screen.stdout.readline().strip()}", "SDL_VIDEODRIVER": "x11"}
         game = subprocess.Popen(
-            [*DEMOGRID, *["play", "FrozenLake-v1", "--env-arg", "is_slippery=false", "--out", "mine.demos"]],
-            env=env,
+            [*DEMOGRID, *["play", "FrozenLake-v1", "--env-arg", "is_slippery=false", "--out", "mine.demos"]], env=env
         )
         try:
-            for _ in range(600):
-                found = subprocess.run(
-                    ["xdotool", "search", "--onlyvisible", "--name", "demogrid play"],
-                    env=env,
-                    capture_output=True,
-                    text=True,
-                )
-                if found.stdout or game.poll() is not None:
-                    break
+            deadline = time.monotonic() + 120
+            while ImageGrab.grab(xdisplay=env["DISPLAY"]).getbbox() is None:  # Until something is drawn.
+                assert game.poll() is None and time.monotonic() < deadline
                 time.sleep(0.1)
-            subprocess.run(
-                ["xdotool", "windowfocus", "--sync", found.stdout.split()[0], "sleep", "1"],
-                env=env,
-                check=True,
-                timeout=30,
-            )
+            subprocess.run(["xdotool", "mousemove", "640", "500", "sleep", "1"], env=env, check=True)
             keys = [
                 "Right",
                 "x",
@@ -133,7 +119,5 @@ def test_another_env_plays_in_a_window():
         finally:
             game.kill()
             screen.terminate()
-    episodes = [
-        (episode.actions.tolist(), episode.success, episode.cut) for episode in Demos.load("mine.demos")
-    ]
+    episodes = [(episode.actions.tolist(), episode.success, episode.cut) for episode in Demos.load("mine.demos")]
     assert episodes == [([1, 1, 2, 2, 1, 2], True, False), ([1], False, True)]

@@ -34,12 +34,7 @@ def test_reused_arrays_are_copied_and_chosen_info_is_kept():
     first, second = Demos.load("copy.demos")
     assert first.observations.tolist() == [[0, 0], [0, 1], [0, 2]]
     assert same(second.infos, [{}, {"count": [1, 1]}, {"count": [1, 2]}])
-    assert (first.terminated, first.truncated, second.terminated, second.truncated) == (
-        True,
-        False,
-        False,
-        True,
-    )
+    assert (first.terminated, first.truncated, second.terminated, second.truncated) == (True, False, False, True)
 
 
 def test_reset_and_close_keep_a_partial_episode_as_cut():
@@ -50,16 +45,11 @@ def test_reset_and_close_keep_a_partial_episode_as_cut():
                 env.step(0)
     env.close()
     demos = Demos.load("cut.demos")
-    assert [(len(episode), episode.cut) for episode in demos] == [
-        (2, True),
-        (3, True),
-    ] and demos.verify() == []
+    assert [(len(episode), episode.cut) for episode in demos] == [(2, True), (3, True)] and demos.verify() == []
 
 
 def test_keep_chooses_what_is_stored():
-    with RecordDemonstrations(
-        gym.make("FrozenLake-v1"), "wins.demos", keep=lambda episode: episode.success
-    ) as env:
+    with RecordDemonstrations(gym.make("FrozenLake-v1"), "wins.demos", keep=lambda episode: episode.success) as env:
         wins = sum(sum(play(env, cross_the_lake, seed)[0]) for seed in range(200))
     assert len(Demos.load("wins.demos")) == wins > 0
 
@@ -71,9 +61,7 @@ def test_keep_chooses_what_is_stored():
 def test_unseeded_episodes_replay_alone_and_a_seeded_env_is_unchanged(env_id, first_seed):
     def run(env):
         env.action_space.seed(0)
-        return [
-            play(env, lambda _: env.action_space.sample(), seed)[0] for seed in (first_seed, None, None, None)
-        ]
+        return [play(env, lambda _: env.action_space.sample(), seed)[0] for seed in (first_seed, None, None, None)]
 
     recorded = run(RecordDemonstrations(gym.make(env_id), "any.demos"))
     assert first_seed is None or recorded == run(gym.make(env_id))
@@ -104,9 +92,7 @@ def test_an_env_with_a_generator_of_its_own_replays_from_its_last_seed():
 def test_copies_record_without_duplicates_and_a_remade_env_does_not_record():
     env = RecordDemonstrations(gym.make("DemoGrid-v0"), "mine.demos")
     env.reset(seed=0), env.step(1)
-    for seed, duplicate in enumerate(
-        [copy.deepcopy(env), pickle.loads(pickle.dumps(env)), gym.make(env.spec)], 1
-    ):
+    for seed, duplicate in enumerate([copy.deepcopy(env), pickle.loads(pickle.dumps(env)), gym.make(env.spec)], 1):
         play(duplicate, lambda _: 0, seed)
         duplicate.close()
     env.close()
@@ -129,11 +115,7 @@ def vector_envs():
         ("async", "CartPole-v1"),
         ("sync", "DemoGrid-DeepSea-v0"),
     ]
-    return [
-        (*kind, mode)
-        for kind in kinds + [("native", "DemoGrid-DeepSea-v0")] * HAS_NATIVE_VECTOR
-        for mode in modes
-    ]
+    return [(*kind, mode) for kind in kinds + [("native", "DemoGrid-DeepSea-v0")] * HAS_NATIVE_VECTOR for mode in modes]
 
 
 @pytest.mark.parametrize("seed", [None, 0])
@@ -157,9 +139,7 @@ def test_vector_envs_record_whole_replayable_episodes(kind, env_id, mode, seed):
     demos = Demos.load("many.demos")
     assert len(demos.filter(lambda episode: not episode.cut)) == finished > 3
     assert demos.verify() == []
-    assert "DemoGrid" not in env_id or all(
-        episode.infos == [{"stage": 0}] * (len(episode) + 1) for episode in demos
-    )
+    assert "DemoGrid" not in env_id or all(episode.infos == [{"stage": 0}] * (len(episode) + 1) for episode in demos)
     RecordDemonstrations(gym.make(env_id), "many.demos").close()  # A single env is the same source.
 
 
@@ -198,9 +178,7 @@ def test_backward_resets_widen_from_the_goal():
 
 @pytest.mark.parametrize(("env_id", "kwargs"), [("DemoGrid-v0", {"slip": 0.9}), ("FrozenLake-v1", {})])
 def test_chance_after_a_demo_start_is_fresh(env_id, kwargs):
-    env = ResetToDemoState(
-        gym.make(env_id, **kwargs), random_demos(gym.make(env_id, **kwargs), 1), share=1, seed=0
-    )
+    env = ResetToDemoState(gym.make(env_id, **kwargs), random_demos(gym.make(env_id, **kwargs), 1), share=1, seed=0)
     outcomes = {(env.reset()[1]["demo_start"], env.step(1)[0]) for _ in range(300)}
     assert len(outcomes) > len({start for start, _ in outcomes})
 

@@ -25,9 +25,7 @@ def test_a_batch_holds_true_transitions_from_both_stores():
     episode, step = batch.observations.T
     assert (batch.is_demo == (episode >= FIRST_DEMO)).all()
     assert (batch.next_observations == batch.observations + np.array([0, 1])).all()
-    assert (
-        (batch.actions == step % 3).all() and (batch.rewards == step + 1).all() and (batch.weights == 1).all()
-    )
+    assert (batch.actions == step % 3).all() and (batch.rewards == step + 1).all() and (batch.weights == 1).all()
     assert (batch.terminated == ((step == 3) & (episode % 2 == 0))).all()
     assert len(np.unique(batch.observations, axis=0)) == 32
 
@@ -49,8 +47,7 @@ def test_demonstrations_outlast_the_agents_steps():
 
 def test_a_schedule_follows_the_agents_steps():
     shares = [
-        mixing(episodes, demo_ratio=LinearSchedule(1, 0, 16)).sample(4000).is_demo.mean()
-        for episodes in (0, 1, 3, 9)
+        mixing(episodes, demo_ratio=LinearSchedule(1, 0, 16)).sample(4000).is_demo.mean() for episodes in (0, 1, 3, 9)
     ]
     assert shares == pytest.approx([1, 0.75, 0.25, 0], abs=0.03)
     with pytest.raises(DemoGridError, match="demo_ratio"):
@@ -109,16 +106,12 @@ def test_new_steps_get_the_highest_priority_and_stale_keys_are_passed_over():
 
 
 def test_a_sequences_priority_mixes_its_largest_and_mean_error():
-    env = mixing(
-        2, demo_ratio=0, priorities=Priorities(1, 1, eta=0.9, floor=1e-12), sequences=Sequences(6, 0)
-    )
+    env = mixing(2, demo_ratio=0, priorities=Priorities(1, 1, eta=0.9, floor=1e-12), sequences=Sequences(6, 0))
     batch = env.sample_sequences(50)
     errors = np.where(batch.observations[0, :, 0] == 0, np.array([[1, -4, 1, 2, 99, 99]]).T, 1.0)
     env.update_priorities(batch.keys, errors, batch.trained)
     batch = env.sample_sequences(200)
-    assert batch.weights == pytest.approx(
-        np.where(batch.observations[0, :, 0] == 0, 1 / (0.9 * 4 + 0.1 * 2), 1)
-    )
+    assert batch.weights == pytest.approx(np.where(batch.observations[0, :, 0] == 0, 1 / (0.9 * 4 + 0.1 * 2), 1))
 
 
 @st.composite
@@ -177,7 +170,8 @@ def test_demo_states_are_recomputed_along_each_episode():
         assert (actions == np.where(observations[..., 1] == 0, -1, (observations[..., 1] - 1) % 3)).all()
         return states + np.stack([np.full(len(states), len(actions)), rewards.sum(axis=0)], axis=1)
 
-    replay.recompute_demo_states([0, 1], advance)
+    for _ in range(2):  # One episode at each turn.
+        replay.recompute_demo_states(advance, 5)
     batch = replay.sample_sequences(100)
     assert {(seen[1], *state) for seen, state in zip(batch.observations[0], batch.states, strict=True)} == {
         (0, 0, 0),

@@ -21,10 +21,7 @@ SHORT = "--steps 700 --set bc.updates=20 r2d3.actors=8 r2d3.learning_starts=100 
 
 def rows(path):
     with open(path, newline="", encoding="utf-8") as file:
-        return [
-            {name: value for name, value in row.items() if "seconds" not in name}
-            for row in csv.DictReader(file)
-        ]
+        return [{name: value for name, value in row.items() if "seconds" not in name} for row in csv.DictReader(file)]
 
 
 def test_one_job_and_two_give_the_same_results_and_policies_reload_in_a_new_process(cli):
@@ -48,9 +45,7 @@ for agent in ("q", "dqn", "dqn-demos"):
     print(np.mean([sum(play(env, policy, options={"start": start})[0]) for start in env.unwrapped.evaluation_starts]))
 """
     expected = [
-        float(row["mean_return"])
-        for row in rows("out1/results.csv")
-        if row["seed"] == "3" and "q" in row["agent"]
+        float(row["mean_return"]) for row in rows("out1/results.csv") if row["seed"] == "3" and "q" in row["agent"]
     ]
     assert list(map(float, python(script).split())) == pytest.approx(expected)
 
@@ -81,9 +76,7 @@ for agent in ("q", "dqn", "dqn-demos"):
 )
 def test_agents_learn_from_nested_observations_and_reload(agent, settings):
     demos = collect_demos("NestedEnv-v0", 20, policy=lambda seen: seen["pair"][0] - 1, seed=0)
-    (run,) = bench(
-        None, agent, 1, demos=demos, steps=400, settings={agent: settings}, out="out", **QUICK
-    ).runs
+    (run,) = bench(None, agent, 1, demos=demos, steps=400, settings={agent: settings}, out="out", **QUICK).runs
     policy = load_policy(next(Path("out/policies").rglob("*.policy")))
     assert run.success_rate == 1 and all(
         play(gym.make("NestedEnv-v0"), policy, seed)[1]["is_success"] for seed in range(10)
@@ -92,21 +85,14 @@ def test_agents_learn_from_nested_observations_and_reload(agent, settings):
 
 def test_failures_are_reported_and_the_others_finish(cli):
     printed = cli("bench --agent helpers:Raises helpers:Dies q --seeds 2 --jobs 1 --out out", status=1)
-    assert [(row["status"], bool(row["mean_return"])) for row in rows("out/results.csv")] == [
-        ("failed", False)
-    ] * 4 + [("ok", True)] * 2
-    assert (
-        "RuntimeError: <b>no</b> luck" in printed and "process died" in printed and "Traceback" not in printed
-    )
-    assert (
-        "Traceback" in Path("out/errors.txt").read_text()
-        and "&lt;b&gt;no" in Path("out/report.html").read_text()
-    )
+    assert [(row["status"], bool(row["mean_return"])) for row in rows("out/results.csv")] == [("failed", False)] * 4 + [
+        ("ok", True)
+    ] * 2
+    assert "RuntimeError: <b>no</b> luck" in printed and "process died" in printed and "Traceback" not in printed
+    assert "Traceback" in Path("out/errors.txt").read_text() and "&lt;b&gt;no" in Path("out/report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("budget", "steps", "episodes"), [({"steps": 333}, 333, 3), ({"episodes": 2}, 200, 2)]
-)
+@pytest.mark.parametrize(("budget", "steps", "episodes"), [({"steps": 333}, 333, 3), ({"episodes": 2}, 200, 2)])
 def test_the_runner_counts_and_stops_an_agent_that_would_go_on(budget, steps, episodes):
     (run,) = bench(agents=DownThenRight, seeds=1, **budget, **QUICK).runs
     assert (run.env_steps, run.train_episodes) == (steps, episodes)
@@ -147,12 +133,7 @@ def test_agents_share_demonstrations_and_evaluation_and_both_are_apart_from_trai
     )
     problem = Problem.of("DemoGrid-Baseball-v0", {}, demo_episodes=2)
     assert problem.demos(0) == problem.demos(0) != problem.demos(1)
-    assert [first_seed(7, purpose) >> 29 for purpose in (DEMOS, TRAINING, VALIDATION, EVALUATION)] == [
-        0,
-        1,
-        2,
-        3,
-    ]
+    assert [first_seed(7, purpose) >> 29 for purpose in (DEMOS, TRAINING, VALIDATION, EVALUATION)] == [0, 1, 2, 3]
 
 
 def test_workers_get_an_env_and_an_agent_that_exist_only_in_the_script():
@@ -166,16 +147,8 @@ def test_workers_get_an_env_and_an_agent_that_exist_only_in_the_script():
 
 
 def test_any_sb3_algorithm_and_continuous_actions():
-    settings = {
-        "sb3:PPO": {"n_steps": 64},
-        "sb3:sac": {"buffer_size": 200, "batch_size": 8},
-        "bc": {"updates": 3},
-    }
-    kwargs = {
-        "env_kwargs": {"max_episode_steps": 5},
-        "demos": random_demos("Pendulum-v1", 1),
-        "eval_episodes": 2,
-    }
+    settings = {"sb3:PPO": {"n_steps": 64}, "sb3:sac": {"buffer_size": 200, "batch_size": 8}, "bc": {"updates": 3}}
+    kwargs = {"env_kwargs": {"max_episode_steps": 5}, "demos": random_demos("Pendulum-v1", 1), "eval_episodes": 2}
     runs = bench("Pendulum-v1", list(settings), 1, steps=110, settings=settings, **kwargs, **QUICK).runs
     assert [run.env_steps for run in runs] == [110, 110, 0] and all(-90 < run.mean_return < 0 for run in runs)
 
@@ -190,9 +163,7 @@ def test_the_report_and_csv_keep_labels_as_text():
     bench(agents=["frozen", f"{label}=q"], seeds=3, out="é out", **QUICK)
     report = Path("é out/report.html").read_text(encoding="utf-8")
     assert "<script>" not in report and "&lt;script&gt;" in report and "http" not in report
-    assert all(
-        part in report for part in ("optimum 0.946", "(0, 3)", "Training return", "data:image/svg+xml")
-    )
+    assert all(part in report for part in ("optimum 0.946", "(0, 3)", "Training return", "data:image/svg+xml"))
     assert rows("é out/results.csv")[-1]["agent"] == f"'{label}"
 
 
@@ -228,9 +199,7 @@ def test_ctrl_c_keeps_the_finished_runs():
 def test_intervals():
     values = np.random.default_rng(0).normal(size=400)
     mean, low, high = estimate([*values, np.nan])
-    assert mean == values.mean() and (mean - low, high - mean) == pytest.approx(
-        [1.96 * values.std() / 20] * 2, rel=0.1
-    )
+    assert mean == values.mean() and (mean - low, high - mean) == pytest.approx([1.96 * values.std() / 20] * 2, rel=0.1)
     assert estimate([2, 2]) == (2, 2, 2) and estimate([2]).text() == "2.000" and estimate([]).text() == "-"
 
 

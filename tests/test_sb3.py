@@ -7,7 +7,7 @@ import pytest
 import torch
 from gymnasium import spaces
 from stable_baselines3 import DQN, SAC
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize, VecTransposeImage
 
 from gym_demogrid import DemoGridError, collect_demos
 from gym_demogrid.wrappers import Priorities
@@ -29,9 +29,7 @@ def test_samples_are_true_transitions_with_several_envs_and_repeated_learning():
     envs = DummyVecEnv([partial(CountingEnv, 4, first) for first in (0, 500)])
     for env in envs.envs:  # SB3 keeps the last observation uncopied.
         env.step = lambda action, step=env.step: (lambda seen, *rest: (seen.copy(), *rest))(*step(action))
-    model = (
-        mixed(envs, counting_demos(), train_freq=1).learn(62).learn(30)
-    )  # The second call resets mid-episode.
+    model = mixed(envs, counting_demos(), train_freq=1).learn(62).learn(30)  # The second call resets mid-episode.
     samples = model.replay_buffer.sample(8000)
     episode, step = samples.observations.numpy().T
     assert model.replay_buffer.size() == 46
@@ -53,19 +51,13 @@ def test_samples_are_true_transitions_with_several_envs_and_repeated_learning():
 def test_samples_have_the_form_of_sb3s_own(env_id, kwargs):
     env, demos = gym.make(env_id, **kwargs), collect_demos(env_id, 1, seed=0, **kwargs)
     policy = (
-        "MultiInputPolicy"
-        if isinstance(env.observation_space, spaces.Dict)
-        else "CnnPolicy"
-        if kwargs
-        else "MlpPolicy"
+        "MultiInputPolicy" if isinstance(env.observation_space, spaces.Dict) else "CnnPolicy" if kwargs else "MlpPolicy"
     )
 
     def form(model):
         fields = model.learn(28).replay_buffer.sample(5)
         parts = [field if isinstance(field, dict) else {"": field} for field in fields if field is not None]
-        return type(fields), [
-            {key: (part.shape, part.dtype) for key, part in named.items()} for named in parts
-        ]
+        return type(fields), [{key: (part.shape, part.dtype) for key, part in named.items()} for named in parts]
 
     assert form(mixed(env, demos, policy=policy)) == form(DQN(policy, env, **SMALL))
 
@@ -111,8 +103,7 @@ def test_a_saved_model_predicts_without_its_demonstrations_but_will_not_train(al
     os.remove("mine.demos")
     loaded = algorithm.load("model", env)
     assert (
-        loaded.predict(np.arange(36), deterministic=True)[0]
-        == model.predict(np.arange(36), deterministic=True)[0]
+        loaded.predict(np.arange(36), deterministic=True)[0] == model.predict(np.arange(36), deterministic=True)[0]
     ).all()
     with pytest.raises(FileNotFoundError, match=r"mine\.demos"):
         loaded.learn(1)
@@ -176,9 +167,7 @@ def test_pretraining_with_the_margin_loss_balances_before_any_experience():
     assert (
         len(
             play(
-                gym.make("CartPole-v1"),
-                lambda seen: model.predict(envs.normalize_obs(seen), deterministic=True)[0],
-                50,
+                gym.make("CartPole-v1"), lambda seen: model.predict(envs.normalize_obs(seen), deterministic=True)[0], 50
             )[0]
         )
         > 150
@@ -191,27 +180,24 @@ def test_prioritized_dqn_learns_deep_sea_from_one_demonstration():
         make_sb3_vec_env("DemoGrid-DeepSea-v0", 4, size=12),
     )
     model = PrioritizedDQN(
-        "MlpPolicy",
-        envs,
-        demos=demos,
-        n_steps=3,
-        learning_rate=1e-3,
-        target_update_interval=200,
-        train_freq=1,
-        **SMALL,
+        "MlpPolicy", envs, demos=demos, n_steps=3, learning_rate=1e-3, target_update_interval=200, train_freq=1, **SMALL
     ).learn(5000)
-    assert play(
-        gym.make("DemoGrid-DeepSea-v0", size=12), lambda seen: model.predict(seen, deterministic=True)[0]
-    )[1]["is_success"]
+    assert play(gym.make("DemoGrid-DeepSea-v0", size=12), lambda seen: model.predict(seen, deterministic=True)[0])[1][
+        "is_success"
+    ]
 
 
 def test_prioritized_dqn_takes_dict_images_several_envs_and_vec_normalize():
-    envs = VecNormalize(
-        make_sb3_vec_env("DemoGrid-Baseball-v0", 2, obs_mode="pixels", max_steps=9),
-        norm_obs_keys=["held", "facing"],
-    )
+    bare = make_sb3_vec_env("DemoGrid-Baseball-v0", 2, obs_mode="pixels", max_steps=9)
     demos = collect_demos("DemoGrid-Baseball-v0", 1, seed=0, obs_mode="pixels")
-    model = PrioritizedDQN(
-        "MultiInputPolicy", envs, demos=demos, margin_weight=1.0, pretrain_steps=2, batch_size=4, **SMALL
-    ).learn(48)
-    assert model._n_updates > 2 and model.replay_buffer.sample_batch(64, envs, 1, 0.99).weights.min() < 1
+
+    def trained(envs):
+        scaled = VecNormalize(envs, norm_obs_keys=["held", "facing"])
+        return PrioritizedDQN(
+            "MultiInputPolicy", scaled, demos=demos, margin_weight=1.0, pretrain_steps=2, batch_size=4, **SMALL
+        ).learn(48)
+
+    model = trained(VecTransposeImage(bare))
+    assert model._n_updates > 2 and model.replay_buffer.replay.sample(64).weights.min() < 1
+    with pytest.raises(DemoGridError, match="in this order"):
+        trained(bare)

@@ -76,9 +76,7 @@ def test_the_tables_agree_with_the_env(env_id):
         states, actions = episode.observations, episode.actions
         assert (tables.next_state[states[:-1], actions] == states[1:]).all()
         assert (tables.reward[states[:-1], actions] == episode.rewards).all()
-        assert tables.terminated[states[:-1], actions].tolist() == [False] * (len(episode) - 1) + [
-            episode.terminated
-        ]
+        assert tables.terminated[states[:-1], actions].tolist() == [False] * (len(episode) - 1) + [episode.terminated]
     assert collect_demos(env, 1)[0].total_reward == pytest.approx(env.optimal_return())
 
 

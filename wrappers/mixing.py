@@ -35,20 +35,10 @@ class DemoMixingReplay(Bystander):
             )
         super().__init__(env)
         self.replay = Replay(
-            env.observation_space,
-            env.action_space,
-            demos,
-            demo_ratio,
-            capacity,
-            1,
-            priorities,
-            sequences,
-            seed,
+            env.observation_space, env.action_space, demos, demo_ratio, capacity, 1, priorities, sequences, seed
         )
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self.replay.begin(stack(self.observation_space, [snapshot(observation)]))
         return observation, info

@@ -50,9 +50,7 @@ class RecordDemonstrations(Bystander):
         vars(self).update(state)
         self._tape = self._recording.tapes[0]
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._recording.finish(0)
         inner: Any = self.env.unwrapped
         reports_seed = hasattr(type(inner), "episode_seed")
@@ -70,9 +68,7 @@ class RecordDemonstrations(Bystander):
         taken = snapshot(action)
         observation, reward, terminated, truncated, info = result = self.env.step(action)
         if not self._tape.rows:
-            raise gym.error.ResetNeeded(
-                "the recorder has seen no start of this episode: call its reset() first"
-            )
+            raise gym.error.ResetNeeded("the recorder has seen no start of this episode: call its reset() first")
         self._tape.add(taken, observation, reward, info)
         if terminated or truncated:
             self._recording.finish(0, terminated, truncated)

@@ -32,11 +32,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
     """What `RecordDemonstrations` returns for a vector env."""
 
     def __init__(
-        self,
-        env: Any,
-        path: FilePath,
-        info_keys: Iterable[str] = (),
-        keep: Callable[[Episode], Any] | None = None,
+        self, env: Any, path: FilePath, info_keys: Iterable[str] = (), keep: Callable[[Episode], Any] | None = None
     ) -> None:
         super().__init__(env)
         self._core = core = compat.innermost_vector_env(env)
@@ -52,9 +48,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         tapes = [Tape(source, spec and spec.reward_threshold, info_keys) for _ in range(env.num_envs)]
         self._recording = Recording(path, tapes, keep)
         self._info_keys = (*tapes[0].info_keys, "is_success")
-        self._ours = spec is not None and "gym_demogrid." in str(spec.entry_point) + str(
-            spec.vector_entry_point
-        )
+        self._ours = spec is not None and "gym_demogrid." in str(spec.entry_point) + str(spec.vector_entry_point)
 
     def _origins(self, lanes: Iterable[int], before_reset: bool) -> dict[int, Any]:
         if self._ours or not self._has_subenvs:
@@ -62,20 +56,12 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         generators = self._core.get_attr("np_random") if before_reset else [None] * self.env.num_envs
         return {lane: self._recording.streams[lane].next_origin(generators[lane]) for lane in lanes}
 
-    def _begin(
-        self, origins: dict[int, Any], observations: list[Any], infos: Any, seeds: Any, options: Any
-    ) -> None:
+    def _begin(self, origins: dict[int, Any], observations: list[Any], infos: Any, seeds: Any, options: Any) -> None:
         if self._ours:
-            seeds = (
-                self._core.get_attr("episode_seed")
-                if self._has_subenvs
-                else self._core.episode_seeds.tolist()
-            )
+            seeds = self._core.get_attr("episode_seed") if self._has_subenvs else self._core.episode_seeds.tolist()
         for lane, origin in origins.items():
             info = _lane_info(infos, lane, self._info_keys)
-            self._recording.tapes[lane].begin(
-                observations[lane], info, seeds and seeds[lane], options, origin
-            )
+            self._recording.tapes[lane].begin(observations[lane], info, seeds and seeds[lane], options, origin)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         given = snapshot(options or {})
@@ -95,9 +81,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         # In next-step mode, an env that has ended spends this call on its reset and ignores its action.
         waiting = [lane for lane, tape in enumerate(tapes) if not tape.rows]
         if waiting and self._mode != compat.NEXT_STEP:
-            raise gym.error.ResetNeeded(
-                f"the recorder has seen no start of env {waiting[0]}'s episode: reset it"
-            )
+            raise gym.error.ResetNeeded(f"the recorder has seen no start of env {waiting[0]}'s episode: reset it")
         origins = self._origins(waiting, before_reset=True) if waiting else {}
         observations, rewards, terminated, truncated, infos = result = self.env.step(actions)
         each = list(iterate(self.env.observation_space, observations))

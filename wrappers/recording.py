@@ -43,9 +43,7 @@ def _save(
     tape.rows.clear()
 
 
-def _save_leftovers(
-    owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None
-) -> None:
+def _save_leftovers(owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
     if os.getpid() == owner:  # A forked child inherits the tapes, but they are the parent's to save.
         for tape in tapes:
             _save(appender, tape, keep, False, False)

@@ -42,9 +42,7 @@ class ResetToDemoState(gym.Wrapper[Any, Any, Any, Any]):
         self.demos = as_demos(demos)
         self.demos.source.check_fits(env.observation_space, env.action_space)
         # Going backward from the goal needs episodes that reached it.
-        usable = [
-            mode == "uniform" or (episode.success is not False and not episode.cut) for episode in self.demos
-        ]
+        usable = [mode == "uniform" or (episode.success is not False and not episode.cut) for episode in self.demos]
         self._weights = np.cumsum([len(episode) * ok for episode, ok in zip(self.demos, usable, strict=True)])
         if not any(usable):
             raise DemoGridError(
@@ -56,9 +54,7 @@ class ResetToDemoState(gym.Wrapper[Any, Any, Any, Any]):
         self._demo_resets = 0
         self._needs_seed = False
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             self._rng = np.random.default_rng([seed, self._seed or 0, 2])
         if not options and self._rng.random() < self.share:

@@ -28,9 +28,7 @@ def assignment(text: str) -> tuple[str, Any]:
 def count(text: str) -> int:
     """A whole number, also written as 1e6 or 1_000."""
     number = value(text)
-    if isinstance(number, bool) or not (
-        isinstance(number, int) or (isinstance(number, float) and number.is_integer())
-    ):
+    if isinstance(number, bool) or not (isinstance(number, int) or (isinstance(number, float) and number.is_integer())):
         raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
     return int(number)
 

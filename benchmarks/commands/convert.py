@@ -20,12 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--only-successes", action="store_true")
     add("--min-return", type=float, metavar="R", help="keep only episodes with at least this return")
     add("--drop-cut", action="store_true", help="leave out episodes that were cut short")
-    add(
-        "--split",
-        nargs=2,
-        metavar=("FRACTION", "REST"),
-        help="send a random FRACTION to TO, and the others to REST",
-    )
+    add("--split", nargs=2, metavar=("FRACTION", "REST"), help="send a random FRACTION to TO, and the others to REST")
     add("--seed", type=int, default=0, metavar="N", help="of the split")
     add("--salvage", action="store_true", help="read the whole episodes of a damaged file")
     add("--allow-pickle", action="store_true", help="let imitation unpickle its file, which can run any code")
@@ -72,8 +67,7 @@ def run(options: argparse.Namespace) -> None:
     first, *others = (_read(place, options) for place in options.sources)
     demos = first.merge(*others).filter(
         lambda episode: (
-            passes(episode, options.only_successes, options.min_return)
-            and not (options.drop_cut and episode.cut)
+            passes(episode, options.only_successes, options.min_return) and not (options.drop_cut and episode.cut)
         )
     )
     if not demos:

@@ -9,11 +9,7 @@ from gym_demogrid.registration import TASK_IDS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--env", nargs="+", action="extend", metavar="ID", help="default: all eight")
     parser.add_argument(
-        "--count",
-        type=count,
-        default=10_000,
-        metavar="N",
-        help="levels to solve; default: 10,000, the full count",
+        "--count", type=count, default=10_000, metavar="N", help="levels to solve; default: 10,000, the full count"
     )
     add_env_options(parser)
 

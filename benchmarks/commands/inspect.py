@@ -14,9 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--verify", action="store_true", help="replay every action and name the first step that differs")
     add("--gif", metavar="FILE", help="write an episode as an animation")
     add("--episode", type=count, default=0, metavar="N", help="which one, from 0")
-    add(
-        "--env", metavar="MODULE:ID", help="the env to replay on, if a module must be imported to register it"
-    )
+    add("--env", metavar="MODULE:ID", help="the env to replay on, if a module must be imported to register it")
     add_overwrite(parser)
 
 
@@ -45,13 +43,7 @@ def run(options: argparse.Namespace) -> int:
     if not mismatches:
         print(f"Verified: all {len(demos):,} episodes replay exactly")
         return 0
-    print(
-        f"{len(mismatches):,} of {len(demos):,} episodes do not replay:",
-        *mismatches[:MISMATCHES_SHOWN],
-        sep="\n  ",
-    )
+    print(f"{len(mismatches):,} of {len(demos):,} episodes do not replay:", *mismatches[:MISMATCHES_SHOWN], sep="\n  ")
     if demos.source.wrappers:
-        print(
-            "They were recorded through wrappers, which this command does not rebuild. Use Demos.verify(env)."
-        )
+        print("They were recorded through wrappers, which this command does not rebuild. Use Demos.verify(env).")
     return 1

@@ -17,13 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="FILE")
     add("--policy", metavar="FILE|module:function|random", help="default: the env's demonstrator")
     add("--agent", metavar="module:Class", help="the class of a saved policy that is your own agent's")
-    add(
-        "--error-rate",
-        type=float,
-        default=0.0,
-        metavar="P",
-        help="the demonstrator's chance of a random action",
-    )
+    add("--error-rate", type=float, default=0.0, metavar="P", help="the demonstrator's chance of a random action")
     add("--only-successes", action="store_true")
     add("--min-return", type=float, metavar="R", help="keep only episodes with at least this return")
     add(
@@ -45,14 +39,10 @@ def _policy(options: argparse.Namespace, env: Any, seed: int) -> Any:
 
     if options.policy in (None, "demonstrator"):
         if not has_demonstrator(env):
-            raise DemoGridError(
-                f"{options.env} has no scripted demonstrator; give --policy, or use `demogrid play`"
-            )
+            raise DemoGridError(f"{options.env} has no scripted demonstrator; give --policy, or use `demogrid play`")
         return make_demonstrator(env, options.error_rate, seed)
     if options.error_rate:
-        raise DemoGridError(
-            "--error-rate belongs to the scripted demonstrator; it cannot be used with --policy"
-        )
+        raise DemoGridError("--error-rate belongs to the scripted demonstrator; it cannot be used with --policy")
     if options.policy == "random":
         return find_agent("random")(Setup(Source.of(env), seed=seed))
     if ":" in options.policy and not Path(options.policy).exists():
@@ -79,14 +69,10 @@ def run(options: argparse.Namespace) -> None:
     with make_env(options.env, **env_kwargs(options)) as env:
         policy, tape = _policy(options, env, seed), tape_for(env, options.info_key)
         appender, steps, total = Appender(options.out, tape.source), 0, 0.0
-        episodes = play_episodes(
-            env, policy, tape, count_from(seed), options.only_successes, options.min_return
-        )
+        episodes = play_episodes(env, policy, tape, count_from(seed), options.only_successes, options.min_return)
         console = Console(stderr=True)
         try:
-            for episode in track(
-                islice(episodes, wanted), "Episodes", wanted, console=console, transient=True
-            ):
+            for episode in track(islice(episodes, wanted), "Episodes", wanted, console=console, transient=True):
                 appender.append(episode)
                 steps, total = steps + len(episode), total + episode.total_reward
         except KeyboardInterrupt:
@@ -96,6 +82,4 @@ def run(options: argparse.Namespace) -> None:
             raise
         finally:
             appender.flush()
-    print(
-        f"Recorded {wanted:,} episodes ({steps:,} steps, mean return {total / wanted:.4g}) to {options.out}"
-    )
+    print(f"Recorded {wanted:,} episodes ({steps:,} steps, mean return {total / wanted:.4g}) to {options.out}")

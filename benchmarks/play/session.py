@@ -12,14 +12,7 @@ from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.files import FilePath
 
 # The letters give way if the key map uses them.
-CONTROLS = {
-    "u": "undo",
-    "backspace": "undo",
-    "x": "discard",
-    "delete": "discard",
-    "q": "quit",
-    "escape": "quit",
-}
+CONTROLS = {"u": "undo", "backspace": "undo", "x": "discard", "delete": "discard", "q": "quit", "escape": "quit"}
 ARROWS = ("up", "down", "left", "right")
 _GRID_KEYS = (("up", "w"), ("down", "s"), ("left", "a"), ("right", "d"), ("space", "e"))
 _KNOWN_ARROWS = {
@@ -49,21 +42,14 @@ def key_map(env: gym.Env[Any, Any], given: Mapping[str, Any]) -> dict[str, int]:
         key.lower(): whole_number(f"the action for key {key}", action, first, last)
         for key, action in (given or usual).items()
     }
-    return chosen | {
-        str(digit): digit for digit in range(10) if first <= digit <= last and str(digit) not in chosen
-    }
+    return chosen | {str(digit): digit for digit in range(10) if first <= digit <= last and str(digit) not in chosen}
 
 
 class Session:
     """Each episode is saved the moment it ends, and the next begins. `close` saves a partial one as cut."""
 
     def __init__(
-        self,
-        env: gym.Env[Any, Any],
-        path: FilePath,
-        keys: dict[str, int],
-        seeds: Iterator[int],
-        episodes: int | None,
+        self, env: gym.Env[Any, Any], path: FilePath, keys: dict[str, int], seeds: Iterator[int], episodes: int | None
     ) -> None:
         self.env, self.keys, self.seeds, self.wanted = env, keys, seeds, episodes
         self.tape = tape_for(env)
@@ -117,7 +103,7 @@ class Session:
             self.appender.flush()
             self.saved += 1
             verdict = {True: "Success", False: "No success", None: "Ended"}[episode.success]
-            self.news = f"{verdict}: return {episode.total_reward:.4g} in {len(episode)} steps. A new episode has begun."
+            self.news = f"{verdict}: return {episode.total_reward:.4g} in {len(episode)} steps. Next episode."
 
     def close(self) -> None:
         self._save()

@@ -33,9 +33,7 @@ def play_in_terminal(session: Session, env: GridEnv, whole_map: bool) -> None:
             room = max(terminal.height - _LINES_BESIDE_THE_MAP, 5), max(terminal.width // 2, 5)
             picture = draw_text(env.batch, 0, whole_map, room).splitlines()
             lines = [*terminal.wrap(goal), *picture, *legend, *session.status_lines()]
-            print(
-                terminal.home + f"{terminal.clear_eol}\n".join(lines) + terminal.clear_eos, end="", flush=True
-            )
+            print(terminal.home + f"{terminal.clear_eol}\n".join(lines) + terminal.clear_eos, end="", flush=True)
             key = terminal.inkey()
             if not key:  # The terminal has gone.
                 return

@@ -27,9 +27,7 @@ def _with_status(frame: Any, lines: list[str]) -> np.ndarray:
     zoom = max(1, SMALLEST_WIDTH // max(picture.size))
     picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST)
     canvas = Image.new(
-        "RGB",
-        (max(picture.width, SMALLEST_WIDTH), picture.height + _LINE_HEIGHT * len(lines) + 10),
-        "#1e202a",
+        "RGB", (max(picture.width, SMALLEST_WIDTH), picture.height + _LINE_HEIGHT * len(lines) + 10), "#1e202a"
     )
     canvas.paste(picture, ((canvas.width - picture.width) // 2, 0))
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(15)

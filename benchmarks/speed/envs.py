@@ -61,9 +61,7 @@ def _xland(count: int, calls: int) -> Work:
     actions = jax.random.randint(jax.random.key(0), (calls, count), 0, env.num_actions(params))
     first = jax.vmap(env.reset, in_axes=(None, 0))(params, jax.random.split(jax.random.key(1), count))
     step = jax.vmap(env.step, in_axes=(None, 0, 0))
-    rollout = jax.jit(
-        lambda start: jax.lax.scan(lambda now, row: (step(params, now, row), None), start, actions)[0]
-    )
+    rollout = jax.jit(lambda start: jax.lax.scan(lambda now, row: (step(params, now, row), None), start, actions)[0])
 
     def work() -> int:
         jax.block_until_ready(rollout(first))
@@ -78,22 +76,16 @@ def _slowest(measured: dict[str, float]) -> str:
 
 def grid(scale: float) -> Iterator[str]:
     ours, theirs = "DemoGrid-v0", "FrozenLake-v1"
-    measured = rates(
-        {env_id: stepping(gym.make(env_id), scaled(200_000, scale)) for env_id in (ours, theirs)}
-    )
+    measured = rates({env_id: stepping(gym.make(env_id), scaled(200_000, scale)) for env_id in (ours, theirs)})
     yield versus(measured, ours, theirs, target=5)
 
 
 def tasks(scale: float) -> Iterator[str]:
-    contenders = {
-        env_id: stepping(gym.make(env_id, **LIKE_MINIGRID), scaled(100_000, scale)) for env_id in TASK_IDS
-    }
+    contenders = {env_id: stepping(gym.make(env_id, **LIKE_MINIGRID), scaled(100_000, scale)) for env_id in TASK_IDS}
     if peer("minigrid"):
         contenders[DOOR_KEY] = stepping(gym.make(DOOR_KEY), scaled(10_000, scale))
     measured = rates(contenders)
-    yield "slowest of the eight, view 7, symbolic: " + versus(
-        measured, _slowest(measured), DOOR_KEY, target=20
-    )
+    yield "slowest of the eight, view 7, symbolic: " + versus(measured, _slowest(measured), DOOR_KEY, target=20)
     for mode, kwargs in MODES.items():
         measured = rates(
             {env_id: stepping(gym.make(env_id, **kwargs), scaled(10_000, scale)) for env_id in TASK_IDS}, 3
@@ -108,17 +100,13 @@ def batches(scale: float) -> Iterator[str]:
     calls = scaled(700, scale)  # Past every time limit, the peers' too, so that each round has resets.
     contenders = {env_id: _native(env_id, 1024, calls, **LIKE_MINIGRID) for env_id in TASK_IDS}
     if envpool := peer("envpool"):
-        contenders["EnvPool"] = _batch_stepping(
-            envpool.make_gymnasium(DOOR_KEY, num_envs=1024), 1024, 7, calls
-        )
+        contenders["EnvPool"] = _batch_stepping(envpool.make_gymnasium(DOOR_KEY, num_envs=1024), 1024, 7, calls)
     if peer("xminigrid"):
         contenders["XLand-MiniGrid"] = _xland(1024, calls)
     measured = rates(contenders, 3)
     slowest = _slowest(measured)
     for name in ("EnvPool", "XLand-MiniGrid"):
-        yield "1,024 envs, slowest of the eight, view 7, symbolic: " + versus(
-            measured, slowest, name, target=25
-        )
+        yield "1,024 envs, slowest of the eight, view 7, symbolic: " + versus(measured, slowest, name, target=25)
     for count, mode, steps in [
         (1, "", 20_000),
         (16, "", 20_000),
@@ -139,9 +127,7 @@ def startup(scale: float) -> Iterator[str]:
             for _ in range(2):
                 start = time.perf_counter()
                 subprocess.run(
-                    [sys.executable, "-c", script],
-                    check=True,
-                    env={**os.environ, "NUMBA_CACHE_DIR": empty_cache},
+                    [sys.executable, "-c", script], check=True, env={**os.environ, "NUMBA_CACHE_DIR": empty_cache}
                 )
                 seconds.append(time.perf_counter() - start)
         yield f"{env_id}: {seconds[0]:.1f} s the first time ever (limit 20), then {seconds[1]:.2f} s (limit 1.5)"

@@ -66,10 +66,7 @@ def dqn(scale: float) -> Iterator[str]:
             "replay_buffer_kwargs": {"demos": collect_demos(env_id, 20, 0.1, seed=0)},
         }
         yield versus(
-            rates({ours: training(env_id, **mixing), "stock DQN": training(env_id)}),
-            ours,
-            "stock DQN",
-            target=0.9,
+            rates({ours: training(env_id, **mixing), "stock DQN": training(env_id)}), ours, "stock DQN", target=0.9
         )
 
 
@@ -81,25 +78,12 @@ def ppo(scale: float) -> Iterator[str]:
     if (contrib := peer("sb3_contrib")) and (minigrid := peer("minigrid")):
 
         def flat_door_key() -> gym.Env[Any, Any]:
-            return gym.wrappers.FlattenObservation(
-                minigrid.wrappers.ImgObsWrapper(gym.make("MiniGrid-DoorKey-8x8-v0"))
-            )
+            return gym.wrappers.FlattenObservation(minigrid.wrappers.ImgObsWrapper(gym.make("MiniGrid-DoorKey-8x8-v0")))
 
-        network = {
-            "lstm_hidden_size": 128,
-            "shared_lstm": True,
-            "enable_critic_lstm": False,
-            "net_arch": [128],
-        }
+        network = {"lstm_hidden_size": 128, "shared_lstm": True, "enable_critic_lstm": False, "net_arch": [128]}
         envs = sb3.common.vec_env.DummyVecEnv([flat_door_key] * 256)
         model = contrib.RecurrentPPO(
-            "MlpLstmPolicy",
-            envs,
-            n_steps=16,
-            batch_size=1024,
-            n_epochs=1,
-            policy_kwargs=network,
-            device="cpu",
+            "MlpLstmPolicy", envs, n_steps=16, batch_size=1024, n_epochs=1, policy_kwargs=network, device="cpu"
         )
         model.set_logger(sb3.common.logger.Logger(None, []))
         contenders[theirs] = lambda: model.learn(scaled(10 * 4096, scale)).num_timesteps

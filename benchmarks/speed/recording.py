@@ -31,7 +31,11 @@ def _record(path: Path, env_id: str, steps: int, **kwargs: Any) -> int:
 def _compare(
     folder: Path, name: str, env_id: str, steps: int, targets: tuple[Any, Any], **kwargs: Any
 ) -> Iterator[str]:
-    path, minari, versions = folder / f"{name}.demos", peer("minari"), count()
+    path, minari, versions = (
+        folder / f"{name}.demos",
+        peer("jax") and peer("minari"),
+        count(),
+    )  # Its collector needs JAX.
     recorders: dict[str, Work] = {OURS: lambda: _record(path, env_id, steps, **kwargs)}
     loaders: dict[str, Work] = {OURS: lambda: Demos.load(path).total_steps}
     if minari:
@@ -60,12 +64,7 @@ def recording(scale: float) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MINARI_DATASETS_PATH=folder):
         yield from _compare(Path(folder), "CartPole", "CartPole-v1", scaled(10_000, scale), (15, 50))
         yield from _compare(
-            Path(folder),
-            "pixels",
-            "DemoGrid-Baseball-v0",
-            scaled(4000, scale),
-            (None, None),
-            obs_mode="pixels",
+            Path(folder), "pixels", "DemoGrid-Baseball-v0", scaled(4000, scale), (None, None), obs_mode="pixels"
         )
 
 
@@ -79,7 +78,8 @@ def scaling(scale: float) -> Iterator[str]:
                 tenth()
                 peaks.append(tracemalloc.get_traced_memory()[1] / 1024)
             tracemalloc.stop()
-        yield f"peak memory while recording: {peaks[0]:.0f} KiB after {steps:,} steps, {peaks[-1]:.0f} KiB after {10 * steps:,}"
+        for peak, after in ((peaks[0], steps), (peaks[-1], 10 * steps)):
+            yield f"peak memory while recording {after:,} steps: {peak:.0f} KiB"
         demos = Demos.load(path)
         demos = demos.merge(demos, demos)
         for episodes in (scaled(10_000, scale), scaled(100_000, scale)):

@@ -17,9 +17,7 @@ LANES = 1000
 def _ours(stored: int) -> Any:
     env, rng = gym.make("CartPole-v1"), np.random.default_rng(0)
     demos = collect_demos(env, 100, seed=0, policy=lambda _: int(rng.integers(2)))
-    replay = Replay(
-        env.observation_space, env.action_space, demos, 0.25, stored + LANES, LANES, Priorities(), seed=0
-    )
+    replay = Replay(env.observation_space, env.action_space, demos, 0.25, stored + LANES, LANES, Priorities(), seed=0)
     replay.begin(rng.random((LANES, 4)))
     never = np.zeros(LANES, bool)
     while len(replay) < stored:
@@ -37,7 +35,7 @@ def _ours(stored: int) -> Any:
 def _cpprb(cpprb: Any, stored: int) -> Any:
     """One buffer with no mixing, which is less work than ours does."""
     rng = np.random.default_rng(0)
-    columns = {
+    columns: dict[str, Any] = {
         "obs": {"shape": 4},
         "act": {"dtype": np.int64},
         "rew": {},
@@ -48,7 +46,7 @@ def _cpprb(cpprb: Any, stored: int) -> Any:
     buffer.add(
         **{name: rng.random((stored, about.get("shape", 1))) for name, about in columns.items()},
         priorities=rng.random(stored),
-    )  # type: ignore[attr-defined]
+    )
     return lambda size, errors: buffer.update_priorities(buffer.sample(size, beta=0.4)["indexes"], errors)
 
 
@@ -68,9 +66,7 @@ def prioritized(scale: float) -> Iterator[str]:
     for stored in (200_000, 2_000_000):
         round_trips = {"ours": _ours(stored)} | ({"cpprb": _cpprb(cpprb, stored)} if cpprb else {})
         for size in (256, 32):
-            measured = rates(
-                {name: _repeated(trip, size, scaled(2000, scale)) for name, trip in round_trips.items()}
-            )
+            measured = rates({name: _repeated(trip, size, scaled(2000, scale)) for name, trip in round_trips.items()})
             target = 2 if (size, stored) == (256, 200_000) else None
             yield f"batch {size} of {stored:,}: " + versus(
                 measured, "ours", "cpprb", target, lambda rate: f"{1e6 / rate:.1f} us"

@@ -62,12 +62,11 @@ def _extension(value: Any) -> Any:
         return value.value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    plain: Any
     for plain in (dict, list, str, int, float):
         if isinstance(value, plain):
             return plain(value)
-    raise DemoGridError(
-        f"cannot store a {type(value).__name__}: only numbers, text, arrays and containers of them"
-    )
+    raise DemoGridError(f"cannot store a {type(value).__name__}: only numbers, text, arrays and containers of them")
 
 
 def encode(value: Any) -> bytes:

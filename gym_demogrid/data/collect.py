@@ -63,9 +63,7 @@ def play_episodes(
 def passes(episode: Episode, only_successes: bool, min_return: float | None) -> bool:
     if only_successes and episode.success is None:
         raise DemoGridError("this env does not report success; keep episodes by a minimum return instead")
-    return bool(episode.success or not only_successes) and (
-        min_return is None or episode.total_reward >= min_return
-    )
+    return bool(episode.success or not only_successes) and (min_return is None or episode.total_reward >= min_return)
 
 
 def tape_for(env: gym.Env[Any, Any], info_keys: Iterable[str] = ()) -> Tape:
@@ -92,9 +90,7 @@ def collect_demos(
     episodes = whole_number("episodes", episodes, 1)
     seed = fresh_seed() if seed is None else whole_number("seed", seed, 0)
     if policy is not None and error_rate:
-        raise DemoGridError(
-            "error_rate belongs to the scripted demonstrator; it cannot be used with a policy"
-        )
+        raise DemoGridError("error_rate belongs to the scripted demonstrator; it cannot be used with a policy")
     with ExitStack() as cleanup:
         if isinstance(env, str):
             env = cleanup.enter_context(make_env(env, **env_kwargs))

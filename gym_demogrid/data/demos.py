@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
@@ -100,9 +101,7 @@ class Demos(Sequence[Episode]):
         """A random `fraction` of the episodes, and the rest. Each part keeps the recorded order."""
         count = round(probability("fraction", fraction) * len(self))
         ranks = np.random.default_rng(seed).permutation(len(self))
-        first, rest = (
-            [self[int(at)] for at in np.flatnonzero(mask)] for mask in (ranks < count, ranks >= count)
-        )
+        first, rest = ([self[int(at)] for at in np.flatnonzero(mask)] for mask in (ranks < count, ranks >= count))
         return self._of_checked(self.source, first), self._of_checked(self.source, rest)
 
     def merge(self, *others: "Demos") -> "Demos":
@@ -118,9 +117,7 @@ class Demos(Sequence[Episode]):
         if not self:
             raise DemoGridError("there are no demonstrations")
         terminated = np.zeros(self.total_steps, bool)
-        terminated[np.cumsum([len(episode) for episode in self]) - 1] = [
-            episode.terminated for episode in self
-        ]
+        terminated[np.cumsum([len(episode) for episode in self]) - 1] = [episode.terminated for episode in self]
         return Transitions(
             observations=join([pick(episode.observations, slice(-1)) for episode in self]),
             actions=join([episode.actions for episode in self]),
@@ -133,7 +130,7 @@ class Demos(Sequence[Episode]):
         """Replay every episode's actions. Returns the first difference in each episode that has one."""
         if env is not None:
             return find_mismatches(self.source, self, env)
-        with self.source.make_env() as remade:
+        with closing(self.source.make_env()) as remade:
             return find_mismatches(self.source, self, remade)
 
     def to_imitation(self) -> list[Any]:
@@ -142,11 +139,7 @@ class Demos(Sequence[Episode]):
 
     @classmethod
     def from_imitation(
-        cls,
-        trajectories: Iterable[Any] | FilePath,
-        env: str | gym.Env[Any, Any],
-        *,
-        allow_pickle: bool = False,
+        cls, trajectories: Iterable[Any] | FilePath, env: str | gym.Env[Any, Any], *, allow_pickle: bool = False
     ) -> "Demos":
         """From imitation's trajectories, which do not say what env they are from.
 
@@ -168,7 +161,5 @@ def as_demos(demos: "Demos | FilePath") -> Demos:
     if isinstance(demos, str | os.PathLike):
         return Demos.load(demos)
     if not isinstance(demos, Demos):
-        raise DemoGridError(
-            f"demos must be a Demos or the path of a demonstration file, not {type(demos).__name__}"
-        )
+        raise DemoGridError(f"demos must be a Demos or the path of a demonstration file, not {type(demos).__name__}")
     return demos

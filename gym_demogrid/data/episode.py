@@ -46,15 +46,8 @@ class Episode:
 
     def check(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         rewards = self.rewards
-        if not (
-            isinstance(rewards, np.ndarray)
-            and rewards.ndim == 1
-            and len(rewards)
-            and rewards.dtype.kind in "iuf"
-        ):
-            raise DemoGridError(
-                "rewards must be a NumPy array of one number for each step, with at least one step"
-            )
+        if not (isinstance(rewards, np.ndarray) and rewards.ndim == 1 and len(rewards) and rewards.dtype.kind in "iuf"):
+            raise DemoGridError("rewards must be a NumPy array of one number for each step, with at least one step")
         check_stacked("actions", action_space, self.actions, len(rewards))
         check_stacked(
             "observations (one more than the actions)", observation_space, self.observations, len(rewards) + 1
@@ -64,6 +57,8 @@ class Episode:
         for name, kind in _FIELD_TYPES:
             if not isinstance(getattr(self, name), kind):
                 raise DemoGridError(f"{name} cannot be a {type(getattr(self, name)).__name__}")
+        if self.seed is not None and self.seed < 0:
+            raise DemoGridError(f"seed cannot be negative; got {self.seed}")
 
 
 _FIELD_TYPES = (

@@ -72,17 +72,13 @@ def _committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> 
     if head != _header(committed):
         raise DemoFileError(f"{path} has a damaged header. {_SALVAGE_HINT}")
     if committed > size:
-        raise DemoFileError(
-            f"{path} is cut off: it should have {committed:,} bytes and has {size:,}. {_SALVAGE_HINT}"
-        )
+        raise DemoFileError(f"{path} is cut off: it should have {committed:,} bytes and has {size:,}. {_SALVAGE_HINT}")
     return committed
 
 
 def _read_record(file: BinaryIO, end: int) -> Any:
     stored_size, inflated_size, checksum = FRAME.unpack(file.read(FRAME.size))
-    if stored_size > end - file.tell() or inflated_size > min(
-        MAX_RECORD_BYTES, stored_size * _BEST_DEFLATE_RATIO
-    ):
+    if stored_size > end - file.tell() or inflated_size > min(MAX_RECORD_BYTES, stored_size * _BEST_DEFLATE_RATIO):
         raise ValueError(f"it claims an impossible size of {max(stored_size, inflated_size):,} bytes")
     payload = file.read(stored_size)
     if zlib.crc32(payload) != checksum:
@@ -101,9 +97,7 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
     """With `salvage`, damaged episodes are passed over and a cut-off end is left out."""
     episodes: list[Episode] = []
     with open(path, "rb") as file:
-        with _locked(
-            file, portalocker.LockFlags.SHARED
-        ):  # Committed bytes never change, so the rest needs none.
+        with _locked(file, portalocker.LockFlags.SHARED):  # Committed bytes never change, so the rest needs none.
             end = _committed_length(file, path, salvage)
         source = _read_source(file, end, path)
         while file.tell() < end:

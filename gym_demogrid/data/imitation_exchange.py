@@ -26,16 +26,11 @@ def export_trajectories(source: Source, episodes: Iterable[Episode]) -> list[Any
     parts = [*(space.values() if isinstance(space, spaces.Dict) else [space]), source.action_space]
     for part in parts:
         if not isinstance(part, ARRAY_SPACES):
-            raise DemoGridError(
-                f"imitation holds arrays, and flat dicts of them as observations, but not {part}"
-            )
+            raise DemoGridError(f"imitation holds arrays, and flat dicts of them as observations, but not {part}")
 
     def trajectory(episode: Episode) -> Any:
         infos = [dict(info) for info in episode.infos[1:]] or [{} for _ in range(len(episode))]
-        infos[-1] |= {
-            _TIMED_OUT: episode.truncated and not episode.terminated,
-            EXTRAS_KEY: extras_text(episode),
-        }
+        infos[-1] |= {_TIMED_OUT: episode.truncated and not episode.terminated, EXTRAS_KEY: extras_text(episode)}
         return types.TrajectoryWithRew(
             obs=types.maybe_wrap_in_dictobs(episode.observations),
             acts=episode.actions,
@@ -50,9 +45,7 @@ def export_trajectories(source: Source, episodes: Iterable[Episode]) -> list[Any
 def save_trajectories(source: Source, episodes: Iterable[Episode], folder: FilePath) -> None:
     check_free(folder, overwrite=False)
     if isinstance(source.observation_space, spaces.Dict):
-        raise DemoGridError(
-            "imitation's saved format drops Dict observations; use Demos.to_imitation() in Python"
-        )
+        raise DemoGridError("imitation's saved format drops Dict observations; use Demos.to_imitation() in Python")
     require("imitation.data.serialize", "imitation").save(Path(folder), export_trajectories(source, episodes))
 
 
@@ -62,8 +55,8 @@ def import_trajectories(
     if isinstance(trajectories, str | os.PathLike):
         trajectories = _load(trajectories, allow_pickle)
     if isinstance(env, str):
-        with make_env(env) as made:
-            return import_trajectories(trajectories, made, allow_pickle)
+        env = make_env(env)
+        env.close()  # Only its description is needed.
     source, threshold = Source.of(env), env.spec.reward_threshold if env.spec else None
     return [_episode(trajectory, source, time_limit(env), threshold) for trajectory in trajectories], source
 
@@ -99,13 +92,9 @@ def _episode(trajectory: Any, source: Source, limit: int | None, threshold: floa
     timed_out = bool(last.get(_TIMED_OUT, limit is not None and len(rewards) >= limit))
     observations = require("imitation.data.types", "imitation").maybe_unwrap_dictobs(trajectory.obs)
     try:
-        observations = map_leaves(
-            _in_dtype, map_space(lambda leaf: leaf, source.observation_space), observations
-        )
+        observations = map_leaves(_in_dtype, map_space(lambda leaf: leaf, source.observation_space), observations)
     except (LookupError, ValueError, TypeError):
-        raise DemoGridError(
-            f"the trajectories' observations are not from {source.observation_space}"
-        ) from None
+        raise DemoGridError(f"the trajectories' observations are not from {source.observation_space}") from None
     episode = Episode(
         observations=observations,
         actions=_in_dtype(source.action_space, trajectory.acts),

@@ -69,9 +69,7 @@ def export_dataset(source: Source, episodes: Iterable[Episode], dataset_id: str)
 
     def buffer(episode: Episode) -> Any:
         last = np.arange(len(episode)) == len(episode) - 1
-        options = {
-            name: v for name, v in (episode.options or {}).items() if np.asarray(v).dtype.kind in "biuf"
-        }
+        options = {name: v for name, v in (episode.options or {}).items() if np.asarray(v).dtype.kind in "biuf"}
         return minari.data_collector.EpisodeBuffer(
             seed=episode.seed if episode.seed is not None and episode.seed < 2**64 else None,
             options=options or None,
@@ -123,7 +121,7 @@ def import_dataset(dataset_id: str, env: gym.Env[Any, Any] | None) -> tuple[list
     try:
         metadata = minari.dataset.minari_storage.MinariStorage.read_raw_metadata(data)
         spec = _recorded_spec(metadata.get("env_spec"))
-        both_spaces = [_space(metadata, name, env) for name in ("observation_space", "action_space")]
+        both_spaces = _space(metadata, "observation_space", env), _space(metadata, "action_space", env)
         source = Source.of_spec(*both_spaces, spec) if env is None else Source.of(env)
         source.check_fits(*both_spaces)
         # Opened directly: `load_dataset` would import and call the entry point of a dataset without spaces.
@@ -150,9 +148,7 @@ def _episode(steps: dict[str, Any], about: dict[str, Any], spec: EnvSpec | None)
     rewards = np.asarray(steps["rewards"], np.float64)
     rows = len(rewards) + 1
     columns = {
-        key: v
-        for key, v in (steps.get("infos") or {}).items()
-        if all(np.shape(c)[:1] == (rows,) for c in leaves(v))
+        key: v for key, v in (steps.get("infos") or {}).items() if all(np.shape(c)[:1] == (rows,) for c in leaves(v))
     }
     infos = [storable(pick(columns, step)) for step in range(rows)] if columns else []
     options = {name: v for name, v in (about.get("options") or {}).items() if name != "minari_autoseed"}
@@ -164,7 +160,7 @@ def _episode(steps: dict[str, Any], about: dict[str, Any], spec: EnvSpec | None)
         truncated=bool(steps["truncations"][-1]),
         seed=about.get("seed"),
         options=storable(options) or None,
-        success=episode_success(infos[-1] if infos else {}, rewards.sum(), spec and spec.reward_threshold),
+        success=episode_success(infos[-1] if infos else {}, rewards.sum(), spec.reward_threshold if spec else None),
         infos=infos,
     )
     return with_extras(episode, about.get(EXTRAS_KEY))

@@ -13,9 +13,7 @@ from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import map_leaves, pick, same, snapshot, stack
 from gym_demogrid.errors import DemoGridError
 
-_BIT_GENERATORS = {
-    name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
-}
+_BIT_GENERATORS = {name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")}
 
 
 class Stream:
@@ -56,9 +54,7 @@ class Replayer:
         chain = [episode]
         while not self._can_start(chain[-1]):
             if (before := self._before(chain[-1])) is None:
-                raise DemoGridError(
-                    "it cannot be replayed: it has no seed, and nothing that it follows from is here"
-                )
+                raise DemoGridError("it cannot be replayed: it has no seed, and nothing that it follows from is here")
             chain.append(before)
         for earlier in reversed(chain[1:]):
             self._start(earlier)
@@ -76,8 +72,12 @@ class Replayer:
         )
 
     def steps(self, episode: Episode) -> Iterator[tuple[Any, Any, bool, bool, dict[str, Any]]]:
+        space = self.env.action_space
         for step in range(len(episode)):
-            yield self.env.step(map_leaves(snapshot, pick(episode.actions, step)))
+            action = map_leaves(snapshot, pick(episode.actions, step))
+            if isinstance(space, gym.spaces.Discrete) and not space.contains(action.item()):
+                raise DemoGridError(f"the action {action} is not in {space}")
+            yield self.env.step(action)
         self.just_played = episode
 
 

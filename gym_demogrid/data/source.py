@@ -13,14 +13,7 @@ from gym_demogrid.data.trees import same
 from gym_demogrid.errors import DemoGridError
 
 # These say how envs are shown or batched, not what they do.
-_NOT_SETTINGS = (
-    "render_mode",
-    "num_envs",
-    "vectorization_mode",
-    "vector_kwargs",
-    "wrappers",
-    "autoreset_mode",
-)
+_NOT_SETTINGS = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "autoreset_mode")
 _PASSIVE_WRAPPERS = (
     "Record",
     "Render",
@@ -39,9 +32,7 @@ class Source:
     action_space: gym.Space[Any]
     env_id: str | None = None
     env_kwargs: dict[str, Any] = field(default_factory=dict)  # For `gym.make`; defaults are left out.
-    wrappers: list[Any] = field(
-        default_factory=list
-    )  # The name and arguments of each one that may alter the data.
+    wrappers: list[Any] = field(default_factory=list)  # The name and arguments of each one that may alter the data.
 
     @classmethod
     def of(cls, env: gym.Env[Any, Any]) -> "Source":
@@ -49,27 +40,18 @@ class Source:
         return cls.of_spec(env.observation_space, env.action_space, env.spec, env.unwrapped)
 
     @classmethod
-    def of_spec(
-        cls, observation_space: Any, action_space: Any, spec: EnvSpec | None, inner: Any = None
-    ) -> "Source":
+    def of_spec(cls, observation_space: Any, action_space: Any, spec: EnvSpec | None, inner: Any = None) -> "Source":
         if spec is None:
             return cls(observation_space, action_space)
-        kwargs = {
-            "max_episode_steps": spec.max_episode_steps,
-            **spec.kwargs,
-            **getattr(inner, "portable_kwargs", {}),
-        }
+        kwargs = {"max_episode_steps": spec.max_episode_steps, **spec.kwargs, **getattr(inner, "portable_kwargs", {})}
         defaults = _defaults(spec.id, inner)
         changed = {
             name: storable(value)
             for name, value in kwargs.items()
-            if name not in _NOT_SETTINGS
-            and not (name in defaults and same(storable(value), storable(defaults[name])))
+            if name not in _NOT_SETTINGS and not (name in defaults and same(storable(value), storable(defaults[name])))
         }
         wrappers = [
-            [w.name, storable(w.kwargs)]
-            for w in spec.additional_wrappers
-            if not w.name.startswith(_PASSIVE_WRAPPERS)
+            [w.name, storable(w.kwargs)] for w in spec.additional_wrappers if not w.name.startswith(_PASSIVE_WRAPPERS)
         ]
         return cls(observation_space, action_space, spec.id, changed, wrappers)
 
@@ -100,19 +82,14 @@ class Source:
         return f"{self.env_id or 'an unregistered env'}{f' ({settings})' if settings else ''}{wrapped}"
 
     def check_fits(
-        self,
-        observation_space: gym.Space[Any],
-        action_space: gym.Space[Any],
-        owner: str = "the demonstrations",
+        self, observation_space: gym.Space[Any], action_space: gym.Space[Any], owner: str = "the demonstrations"
     ) -> None:
         for name, ours, theirs in (
             ("observation", self.observation_space, observation_space),
             ("action", self.action_space, action_space),
         ):
             if not same_space(ours, theirs):
-                raise DemoGridError(
-                    f"the {name} space of {owner}, from {self}, is {ours}, but the env has {theirs}"
-                )
+                raise DemoGridError(f"the {name} space of {owner}, from {self}, is {ours}, but the env has {theirs}")
 
     def check_same(self, other: "Source", refusal: str) -> None:
         if self != other:
@@ -129,9 +106,7 @@ class Source:
                 "Name the env, with the module that registers it: MODULE:ID"
             )
         missing = [
-            name
-            for name, value in self.env_kwargs.items()
-            if isinstance(value, Unstored) and name not in kwargs
+            name for name, value in self.env_kwargs.items() if isinstance(value, Unstored) and name not in kwargs
         ]
         if missing:
             raise DemoGridError(
@@ -163,10 +138,7 @@ def make_env(env: str | EnvSpec, **kwargs: Any) -> gym.Env[Any, Any]:
 
 def _defaults(env_id: str, inner: Any) -> dict[str, Any]:
     parameters = inspect.signature(type(inner).__init__).parameters.values()
-    defaults = {
-        "max_episode_steps": None,
-        **{p.name: p.default for p in parameters if p.default is not p.empty},
-    }
+    defaults = {"max_episode_steps": None, **{p.name: p.default for p in parameters if p.default is not p.empty}}
     if env_id in gym.registry:
         registered = gym.registry[env_id]
         defaults |= {"max_episode_steps": registered.max_episode_steps, **registered.kwargs}

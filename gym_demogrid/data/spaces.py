@@ -50,7 +50,7 @@ def space_to_data(space: Any) -> list[Any]:
     if isinstance(space, spaces.Graph):
         edges = None if space.edge_space is None else space_to_data(space.edge_space)
         return ["Graph", space_to_data(space.node_space), edges]
-    if isinstance(space, getattr(spaces, "OneOf", ())):
+    if hasattr(spaces, "OneOf") and isinstance(space, spaces.OneOf):
         return ["OneOf", [space_to_data(part) for part in space.spaces]]
     return ["Custom", space.name if isinstance(space, CustomSpace) else type(space).__name__]
 

@@ -11,9 +11,7 @@ from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import snapshot, stack
 
 
-def episode_success(
-    info: Mapping[str, Any], total_reward: float, reward_threshold: float | None
-) -> bool | None:
+def episode_success(info: Mapping[str, Any], total_reward: float, reward_threshold: float | None) -> bool | None:
     """The env's own word, or else whether the return reaches the threshold that it was registered with."""
     if "is_success" in info:
         return bool(info["is_success"])
@@ -44,9 +42,7 @@ class Tape:
 
     def add(self, action: Any, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:
         if self.rows:
-            self.rows.append(
-                (snapshot(observation), action, float(reward), self.info_keys and self._kept(info))
-            )
+            self.rows.append((snapshot(observation), action, float(reward), self.info_keys and self._kept(info)))
             self.last_info = info
 
     def _kept(self, info: Mapping[str, Any]) -> dict[str, Any]:

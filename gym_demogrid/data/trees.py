@@ -10,9 +10,7 @@ from gymnasium import spaces
 from gym_demogrid.errors import DemoGridError
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-_IMMUTABLE = frozenset(
-    {int, float, bool, str, type(None), np.int64, np.int32, np.float32, np.float64, np.bool_}
-)
+_IMMUTABLE = frozenset({int, float, bool, str, type(None), np.int64, np.int32, np.float32, np.float64, np.bool_})
 
 
 def snapshot(value: Any) -> Any:
@@ -56,20 +54,14 @@ def pick(stacked: Any, index: Any) -> Any:
 
 
 def pick_rows(stacked: Any, rows: np.ndarray) -> Any:
-    return map_leaves(
-        lambda leaf: [leaf[row] for row in rows] if isinstance(leaf, list) else leaf[rows], stacked
-    )
+    return map_leaves(lambda leaf: [leaf[row] for row in rows] if isinstance(leaf, list) else leaf[rows], stacked)
 
 
 def join(parts: Sequence[Any]) -> Any:
     """Stacked values, end to end."""
 
     def join_leaves(*columns: Any) -> Any:
-        return (
-            [v for column in columns for v in column]
-            if isinstance(columns[0], list)
-            else np.concatenate(columns)
-        )
+        return [v for column in columns for v in column] if isinstance(columns[0], list) else np.concatenate(columns)
 
     return map_leaves(join_leaves, *parts)
 
@@ -105,11 +97,7 @@ def check_stacked(name: str, space: spaces.Space[Any], stacked: Any, count: int)
     else:
         fits = isinstance(stacked, list) and len(stacked) == count and not isinstance(space, ARRAY_SPACES)
     if not fits:
-        found = (
-            f"{stacked.dtype}{list(stacked.shape)}"
-            if isinstance(stacked, np.ndarray)
-            else type(stacked).__name__
-        )
+        found = f"{stacked.dtype}{list(stacked.shape)}" if isinstance(stacked, np.ndarray) else type(stacked).__name__
         raise DemoGridError(f"expected {count} {name} from {space}; got {found}")
 
 

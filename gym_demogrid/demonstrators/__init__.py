@@ -39,9 +39,7 @@ def has_demonstrator(env: gym.Env[Any, Any]) -> bool:
     return hasattr(env.unwrapped, "expert") and hasattr(env.unwrapped, "world")
 
 
-def make_demonstrator(
-    env: gym.Env[Any, Any], error_rate: float = 0.0, seed: int | None = None
-) -> Demonstrator:
+def make_demonstrator(env: gym.Env[Any, Any], error_rate: float = 0.0, seed: int | None = None) -> Demonstrator:
     """The env's scripted demonstrator. With probability `error_rate` it takes a uniformly random action."""
     inner: Any = env.unwrapped
     if not has_demonstrator(env):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gym_demogrid.engine import cells as c
-from gym_demogrid.engine.jit import kernel, rule
+from gym_demogrid.engine.jit import allocating_kernel, kernel, rule
 
 UNSEEN_KIND = 31
 UNSEEN = c.cell(UNSEEN_KIND)
@@ -54,7 +54,7 @@ def remember(known: np.ndarray, side: int, position: int, view: np.ndarray, view
     return True
 
 
-@kernel
+@allocating_kernel
 def find_routes(
     known: np.ndarray,
     side: int,
@@ -97,9 +97,7 @@ def nearest(known: np.ndarray, cost: np.ndarray, reached: np.ndarray, kind: int,
     for place in reached[1:]:
         if place == NOWHERE:
             break
-        matches = c.kind_of(known[place]) == kind and (
-            colour == ANY_COLOUR or c.colour_of(known[place]) == colour
-        )
+        matches = c.kind_of(known[place]) == kind and (colour == ANY_COLOUR or c.colour_of(known[place]) == colour)
         if matches and (best == NOWHERE or cost[place] < cost[best]):
             best = place
     return best
@@ -112,9 +110,7 @@ def frontier(known: np.ndarray, cost: np.ndarray, reached: np.ndarray, depth: np
     for place in reached:
         if place == NOWHERE:
             break
-        if known[place] == UNSEEN and (
-            best == NOWHERE or (-depth[place], cost[place]) < (-depth[best], cost[best])
-        ):
+        if known[place] == UNSEEN and (best == NOWHERE or (-depth[place], cost[place]) < (-depth[best], cost[best])):
             best = place
     return best
 
@@ -142,7 +138,7 @@ def is_open(known: np.ndarray, side: int, place: int) -> bool:
     return clear
 
 
-@kernel
+@allocating_kernel
 def plan_push(known: np.ndarray, side: int, crate: int, recess: int, cost: np.ndarray) -> tuple[int, int]:
     """Where to stand and which way to push, for the fewest pushes and then the least walking."""
     pushes = np.full(len(known), FAR)

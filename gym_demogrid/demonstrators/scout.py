@@ -23,9 +23,7 @@ class Scout:
     def __init__(self, script: Callable[["Scout"], int], observer: Observer, level_side: int) -> None:
         self.script, self.observer, self.view_size = script, observer, observer.shape[0]
         if self.view_size < MIN_VIEW_SIZE:
-            raise DemoGridError(
-                f"the demonstrator needs view_size {MIN_VIEW_SIZE} or more; got {self.view_size}"
-            )
+            raise DemoGridError(f"the demonstrator needs view_size {MIN_VIEW_SIZE} or more; got {self.view_size}")
         # It starts in the middle of its map, not knowing where in the level that is.
         self.reach = level_side
         self.side = 2 * (level_side + self.view_size) + 1
@@ -97,9 +95,7 @@ class Scout:
         if self.from_origin.cost[self.position] == FAR:  # The way back has gone, so depth counts from here.
             self.origin = self.position
             return self.explore()
-        place = routes.frontier(
-            self.known, self.routes.cost, self.routes.reached, self.from_origin.thresholds
-        )
+        place = routes.frontier(self.known, self.routes.cost, self.routes.reached, self.from_origin.thresholds)
         # With everything seen and nothing to do, the level is ruined: it paces until the time is up.
         return self.facing ^ 1 if place == NOWHERE else self._head_for(place)
 

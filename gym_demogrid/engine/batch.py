@@ -14,18 +14,7 @@ from gym_demogrid.errors import DemoGridError, whole_number
 
 MAX_ENVS = 2**20
 MAX_BYTES = 2**32
-AGENT_FIELDS = (
-    "row",
-    "col",
-    "facing",
-    "held",
-    "keys",
-    "steps",
-    "stage",
-    "terminated",
-    "truncated",
-    "success",
-)
+AGENT_FIELDS = ("row", "col", "facing", "held", "keys", "steps", "stage", "terminated", "truncated", "success")
 RANDOM_FIELDS = ("random", "seed", "next_seed")
 
 
@@ -56,10 +45,7 @@ class Batch:
         return self.agents["terminated"] | self.agents["truncated"]
 
     def reset(
-        self,
-        lanes: np.ndarray,
-        seeds: Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
+        self, lanes: np.ndarray, seeds: Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> None:
         """Begin new episodes. `seeds` has one entry for each lane of the whole batch."""
         if options:
@@ -68,9 +54,7 @@ class Batch:
             self.require_started()
         if seeds is not None:
             seeded = [lane for lane in lanes.tolist() if seeds[lane] is not None]
-            self.agents["next_seed"][seeded] = [
-                whole_number("seed", seeds[lane], 0) % 2**64 for lane in seeded
-            ]
+            self.agents["next_seed"][seeded] = [whole_number("seed", seeds[lane], 0) % 2**64 for lane in seeded]
         self.world.start(self.agents, self.grids, lanes, options or {})
         self._look(lanes)
 

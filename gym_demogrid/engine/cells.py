@@ -1,8 +1,12 @@
 """What a cell can hold. A cell is one byte: `kind * 8 + colour`."""
 
+from typing import Any
+
 import numpy as np
 
 from gym_demogrid.engine.jit import rule
+
+Codes = Any  # One cell code, or an array of them.
 
 # These numbers are the symbolic observations, so new kinds go at the end.
 FLOOR = 0
@@ -60,12 +64,12 @@ def cell(kind: int, colour: int = GREY) -> int:
 
 
 @rule
-def kind_of(code: int) -> int:
+def kind_of(code: Codes) -> Codes:
     return code >> 3
 
 
 @rule
-def colour_of(code: int) -> int:
+def colour_of(code: Codes) -> Codes:
     return code & 7
 
 

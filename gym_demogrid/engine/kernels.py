@@ -39,9 +39,7 @@ def _look(agent: Record, grid: np.ndarray, rules: Record, view: np.ndarray) -> N
 
 
 @kernel
-def look(
-    agents: np.ndarray, grids: np.ndarray, rules: np.ndarray, views: np.ndarray, lanes: np.ndarray
-) -> int:
+def look(agents: np.ndarray, grids: np.ndarray, rules: np.ndarray, views: np.ndarray, lanes: np.ndarray) -> int:
     """Refresh the views of `lanes`. Returns how many envs in the whole batch are over."""
     for lane in lanes:
         _look(agents[lane], grids[lane], rules[0], views[lane])
@@ -52,9 +50,7 @@ def look(
 
 
 @kernel
-def step_all(
-    agents: np.ndarray, grids: np.ndarray, rules: np.ndarray, views: np.ndarray, actions: np.ndarray
-) -> int:
+def step_all(agents: np.ndarray, grids: np.ndarray, rules: np.ndarray, views: np.ndarray, actions: np.ndarray) -> int:
     """Step every env whose episode is running. Returns how many are over afterwards."""
     over = 0
     for lane in range(len(agents)):
@@ -77,9 +73,7 @@ def step_first(
 
 
 @kernel
-def fill_onehot(
-    views: np.ndarray, channels: np.ndarray, cell_count: int, width: int, out: np.ndarray
-) -> None:
+def fill_onehot(views: np.ndarray, channels: np.ndarray, cell_count: int, width: int, out: np.ndarray) -> None:
     """Set the ones in a zeroed `out`. `channels[code]` holds a cell's kind channel and its colour channel."""
     for lane in range(len(views)):
         for at in range(cell_count):

@@ -32,7 +32,7 @@ def level_kernel(generate: Generator) -> Callable[[np.ndarray, np.ndarray, np.nd
             generate(agent, grid, size)
             _orient(agent, grid)
 
-    return kernel(start_levels, generate)
+    return kernel(start_levels, generate, allocates=True)
 
 
 @subroutine
@@ -82,7 +82,7 @@ def shuffled_colours(agent: Record) -> tuple[int, int, int, int]:
     first = random_colour(agent)
     second = (first + between(agent, 0, 2)) % TASK_COLOURS + 1
     third = first
-    while third == first or third == second:
+    while third in (first, second):
         third = random_colour(agent)
     return first, second, third, 10 - first - second - third
 

@@ -67,12 +67,7 @@ def current_state(simulator: Simulator) -> int:
 @rule
 def simulate(simulator: Simulator, action: int) -> tuple[int, float, bool, bool]:
     """Returns the next state, reward, terminated and truncated. After an end, a new episode has begun."""
-    tables, agent, clock, rules = (
-        simulator.tables,
-        simulator.agents[0],
-        simulator.clock[0],
-        simulator.rules[0],
-    )
+    tables, agent, clock, rules = (simulator.tables, simulator.agents[0], simulator.clock[0], simulator.rules[0])
     state, move, noise = agent.index, action, 0.0
     if rules.stochastic:
         move = weighted(agent, rules.move_odds[action])

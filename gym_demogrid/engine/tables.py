@@ -41,9 +41,7 @@ def build_tables(layout: np.ndarray, rules: np.ndarray, action_count: int) -> Ta
 
 
 @kernel
-def _fill_tables(
-    tables: Tables, agents: np.ndarray, layout: np.ndarray, grid: np.ndarray, rules: np.ndarray
-) -> None:
+def _fill_tables(tables: Tables, agents: np.ndarray, layout: np.ndarray, grid: np.ndarray, rules: np.ndarray) -> None:
     agent, (height, width) = agents[0], layout.shape
     grid_keys = 0
     for state in range(len(tables.reward)):
@@ -103,9 +101,7 @@ def steps_to_goal(tables: Tables) -> np.ndarray:
         tables.success[:, actions],
         ~tables.terminated[:, actions],
     )
-    steps = _distances(
-        len(following), following[running], running.nonzero()[0], success.any(axis=1).nonzero()[0]
-    )
+    steps = _distances(len(following), following[running], running.nonzero()[0], np.flatnonzero(success.any(axis=1)))
     return np.where(success, 1, np.where(running, np.minimum(steps[following] + 2, UNREACHABLE), UNREACHABLE))
 
 
@@ -128,9 +124,7 @@ def _iterate_values(tables: Tables, states: np.ndarray, horizon: int, values: np
             for odds in tables.move_odds:
                 expected = 0.0
                 for move in range(MOVES):
-                    later = (
-                        0.0 if tables.terminated[state, move] else values[old, tables.next_state[state, move]]
-                    )
+                    later = 0.0 if tables.terminated[state, move] else values[old, tables.next_state[state, move]]
                     expected += odds[move] * (tables.reward[state, move] + later)
                 best = max(best, expected)
             values[1 - old, state] = best

@@ -25,9 +25,7 @@ class World(ABC):
         return int(self.rules["view_size"][0])
 
     @abstractmethod
-    def start(
-        self, agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, options: dict[str, Any]
-    ) -> None:
+    def start(self, agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, options: dict[str, Any]) -> None:
         """Begin a new episode in each of `lanes`."""
 
     @abstractmethod

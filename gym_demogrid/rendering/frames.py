@@ -30,10 +30,7 @@ def paint(frames: np.ndarray, cells: np.ndarray, tiles: np.ndarray, top: int, le
         for y in range(cells.shape[1] * size):
             line = lines[lane, top + y]
             for col in range(cells.shape[2]):
-                source, start = (
-                    tile_lines[cells[lane, y // size, col], y % size],
-                    np.uint64((left + col * size) * 3),
-                )
+                source, start = (tile_lines[cells[lane, y // size, col], y % size], np.uint64((left + col * size) * 3))
                 for byte in range(np.uint64(size * 3)):
                     line[start + byte] = source[byte]
 

@@ -41,9 +41,7 @@ def disc(across: float, down: float, radius: float) -> Shape:
 def polygon(*corners: tuple[float, float]) -> Shape:
     """A convex polygon, with its corners clockwise."""
     edges = list(pairwise((*corners, corners[0])))
-    return lambda x, y: np.all(
-        [(x1 - x0) * (y - y0) >= (y1 - y0) * (x - x0) for (x0, y0), (x1, y1) in edges], axis=0
-    )
+    return lambda x, y: np.all([(x1 - x0) * (y - y0) >= (y1 - y0) * (x - x0) for (x0, y0), (x1, y1) in edges], axis=0)
 
 
 def _shade(colour: Rgb, toward: Rgb, share: float) -> Rgb:
@@ -81,11 +79,7 @@ def _layers(kind: int, tint: Rgb) -> list[tuple[Shape, Rgb]]:
             (disc(0.64, 0.19, 0.1), LEAF),
             (disc(0.32, 0.48, 0.07), (250, 170, 170)),
         ],
-        c.SMALL_APPLE: [
-            *floor,
-            (disc(0.5, 0.56, 0.2), (130, 196, 50)),
-            (box(0.48, 0.26, 0.53, 0.4), DARK_WOOD),
-        ],
+        c.SMALL_APPLE: [*floor, (disc(0.5, 0.56, 0.2), (130, 196, 50)), (box(0.48, 0.26, 0.53, 0.4), DARK_WOOD)],
         c.DECOY: [*floor, (disc(0.5, 0.5, 0.25), (190, 140, 30)), (disc(0.5, 0.5, 0.18), (244, 204, 80))],
         c.HAZARD: [
             (square(0), (150, 30, 20)),
@@ -109,12 +103,7 @@ def _layers(kind: int, tint: Rgb) -> list[tuple[Shape, Rgb]]:
         ],
         c.OPEN_DOOR: [(square(0), COLOURS[c.GREY]), (box(0.2, 0, 0.8, 1), SAND), (box(0, 0.2, 1, 0.8), SAND)],
         c.SENSOR: [*panel, (disc(0.5, 0.5, 0.33), tint), (disc(0.5, 0.5, 0.14), INK)],
-        c.SENSOR_ON: [
-            *wall,
-            (square(0.06), light),
-            (disc(0.5, 0.5, 0.35), tint),
-            (disc(0.5, 0.5, 0.17), WHITE),
-        ],
+        c.SENSOR_ON: [*wall, (square(0.06), light), (disc(0.5, 0.5, 0.35), tint), (disc(0.5, 0.5, 0.17), WHITE)],
         c.SENSOR_BROKEN: [*panel, *((stroke, SEAM) for stroke in cross)],
         c.BAT: [
             *floor,
@@ -152,12 +141,7 @@ def _layers(kind: int, tint: Rgb) -> list[tuple[Shape, Rgb]]:
         ],
         c.HIGH_SENSOR: niche,
         c.STACK_OF_ONE: [*niche, *lower_block],
-        c.STACK_OF_TWO: [
-            *niche,
-            (disc(0.5, 0.2, 0.17), WHITE),
-            *lower_block,
-            (box(0.24, 0.35, 0.76, 0.65), tint),
-        ],
+        c.STACK_OF_TWO: [*niche, (disc(0.5, 0.2, 0.17), WHITE), *lower_block, (box(0.24, 0.35, 0.76, 0.65), tint)],
     }[kind]
 
 
@@ -188,6 +172,4 @@ def sprite(code: int, size: int, ground: int = c.FLOOR) -> np.ndarray:
     canvas = np.zeros((*x.shape, 3), np.uint16)
     for shape, paint in layers:
         canvas[shape(x, y)] = paint
-    return (canvas.reshape(size, _SAMPLES, size, _SAMPLES, 3).sum(axis=(1, 3)) // _SAMPLES**2).astype(
-        np.uint8
-    )
+    return (canvas.reshape(size, _SAMPLES, size, _SAMPLES, 3).sum(axis=(1, 3)) // _SAMPLES**2).astype(np.uint8)

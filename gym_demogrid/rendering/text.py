@@ -82,8 +82,7 @@ def draw_text(batch: Batch, lane: int, whole_map: bool = True, most: tuple[int, 
     cells[row][col] = _styled(_AGENT_GLYPHS[agent["facing"]], 16, 208)
     if most is not None:
         top, left = (
-            max(0, min(at - n // 2, side - n))
-            for at, n, side in zip((row, col), most, grid.shape, strict=True)
+            max(0, min(at - n // 2, side - n)) for at, n, side in zip((row, col), most, grid.shape, strict=True)
         )
         cells = [line[left : left + most[1]] for line in cells[top : top + most[0]]]
     status = f"step {agent['steps']}/{world.max_steps}"

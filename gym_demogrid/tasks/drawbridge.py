@@ -23,10 +23,7 @@ class Drawbridge(Task):
     stages = {
         name: event
         for number in range(1, 5)
-        for name, event in (
-            (f"took key {number}", TOOK + c.KEY),
-            (f"lowered bridge {number}", MADE + c.BRIDGE),
-        )
+        for name, event in ((f"took key {number}", TOOK + c.KEY), (f"lowered bridge {number}", MADE + c.BRIDGE))
     }
 
     @staticmethod
@@ -51,9 +48,7 @@ class Drawbridge(Task):
                     levels.place(agent, grid, platform, cell(c.APPLE))
                     continue
                 # In the middle, a key is in front of no bridge.
-                levels.place(
-                    agent, grid, (top + 1, left + 1, size - 2, size - 2), cell(c.KEY, colours[depth])
-                )
+                levels.place(agent, grid, (top + 1, left + 1, size - 2, size - 2), cell(c.KEY, colours[depth]))
                 if depth and down == rewarded:
                     row, col = levels.floor_spot(agent, grid, platform)
                     grid[row, col] = cell(c.SMALL_APPLE)

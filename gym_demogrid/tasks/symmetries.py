@@ -10,6 +10,7 @@ from gym_demogrid.engine import cells as c
 from gym_demogrid.engine.levels import TASK_COLOURS
 from gym_demogrid.errors import whole_number
 from gym_demogrid.observations import Observer
+from gym_demogrid.tasks.recolouring import Recolourer
 
 
 class Symmetries:
@@ -23,9 +24,7 @@ class Symmetries:
         for transpose, flip_rows, flip_cols in product((False, True), repeat=3):
             cells = np.arange(size * size).reshape(size, size)
             turned = (cells.T if transpose else cells)[:: -1 if flip_rows else 1, :: -1 if flip_cols else 1]
-            before, after = (
-                grid[middle + c.ROW_STEP, middle + c.COL_STEP].tolist() for grid in (cells, turned)
-            )
+            before, after = (grid[middle + c.ROW_STEP, middle + c.COL_STEP].tolist() for grid in (cells, turned))
             actions = np.array([*map(after.index, before), c.INTERACT])
             self._turns.append((np.array([*turned.flat, size * size, size * size + 1]), actions))
         codes = np.arange(256)
@@ -34,18 +33,17 @@ class Symmetries:
             for order in permutations(range(1, TASK_COLOURS + 1))
         ]
 
+    def recolourer(self, count: int) -> Recolourer:
+        return Recolourer(self.observer, count)
+
     def __len__(self) -> int:
         return len(self._turns) * len(self._recolourings)
 
     def apply(self, episode: Episode, number: int) -> Episode:
-        recolouring, turn = divmod(
-            whole_number("the symmetry's number", number, 0, len(self) - 1), len(self._turns)
-        )
+        recolouring, turn = divmod(whole_number("the symmetry's number", number, 0, len(self) - 1), len(self._turns))
         sources, actions = self._turns[turn]
         views = self.observer.decode_many(episode.observations)
         turned = self._recolourings[recolouring][views.take(sources, axis=1)]
         turned[:, -1] = actions[views[:, -1]]
         observations = self.observer.encode(turned, np.empty(0))
-        return replace(
-            episode, observations=observations, actions=actions[episode.actions], seed=None, origin=None
-        )
+        return replace(episode, observations=observations, actions=actions[episode.actions], seed=None, origin=None)

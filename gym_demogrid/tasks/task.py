@@ -10,7 +10,7 @@ import numpy as np
 from gym_demogrid.demonstrators.scout import Scout
 from gym_demogrid.engine import cells as c
 from gym_demogrid.engine.levels import TASK_COLOURS, Generator, level_kernel
-from gym_demogrid.engine.state import MAX_STAGES, make_rules
+from gym_demogrid.engine.state import MAX_STAGES, Record, make_rules
 from gym_demogrid.engine.world import World
 from gym_demogrid.env import GridEnv
 from gym_demogrid.errors import DemoGridError, whole_number
@@ -30,9 +30,7 @@ class TaskWorld(World):
     def check_options(self, options: dict[str, Any]) -> None:
         raise DemoGridError(f"this task takes no reset options; got {', '.join(map(repr, options))}")
 
-    def start(
-        self, agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, options: dict[str, Any]
-    ) -> None:
+    def start(self, agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, options: dict[str, Any]) -> None:
         level_kernel(self.generate)(agents, grids, lanes, self.size)
 
 
@@ -48,7 +46,6 @@ class Task(GridEnv):
     usual_demo_count = 100
     usual_error_rate = 0.1
 
-    generate: ClassVar[Generator]  # A `subroutine` that draws one level on a grid of wall.
     default_size: ClassVar[int]
     min_size: ClassVar[int]
     default_max_steps: ClassVar[int]
@@ -61,6 +58,11 @@ class Task(GridEnv):
     @abstractmethod
     def side(size: int) -> int:
         """The side of the square grid that holds a level of this size."""
+
+    @staticmethod
+    @abstractmethod
+    def generate(agent: Record, grid: np.ndarray, size: int) -> None:
+        """Draw one level on a grid of wall, and place the agent. Mark it as a `subroutine`."""
 
     @staticmethod
     @abstractmethod
@@ -93,9 +95,7 @@ class Task(GridEnv):
         side = self.side(size)
         self.portable_kwargs = {"size": None if size == self.default_size else size}
         super().__init__(
-            TaskWorld(rules, (side, side), 5, tuple(sorted(codes)), type(self).generate, size),
-            obs_mode,
-            render_mode,
+            TaskWorld(rules, (side, side), 5, tuple(sorted(codes)), self.generate, size), obs_mode, render_mode
         )
 
     def symmetries(self) -> Symmetries | None:

@@ -26,10 +26,6 @@ class KeyDoorEnv(TableEnv):
     usual_error_rate = 0.1
 
     def __init__(
-        self,
-        slip: float = 0.0,
-        max_steps: int = 100,
-        obs_mode: str = "index",
-        render_mode: str | None = None,
+        self, slip: float = 0.0, max_steps: int = 100, obs_mode: str = "index", render_mode: str | None = None
     ) -> None:
         super().__init__(map_world(parse_map(ROOMS), slip, 0.0, max_steps), obs_mode, render_mode)

@@ -35,9 +35,7 @@ class Map:
     origins: list[tuple[int, int]]  # The line and column at which each row begins in the text, from 1.
 
     def find(self, symbols: str) -> list[Position]:
-        return [
-            (row, col) for row, text in enumerate(self.rows) for col, s in enumerate(text) if s in symbols
-        ]
+        return [(row, col) for row, text in enumerate(self.rows) for col, s in enumerate(text) if s in symbols]
 
     def error(self, position: Position, problem: str) -> MapError:
         line, column = self.origins[position[0]]
@@ -62,9 +60,7 @@ def parse_map(text: str) -> Map:
     if not isinstance(text, str):
         raise MapError(f"map must be text with one line for each row, not {type(text).__name__}")
     if len(text) > MAX_CHARACTERS:
-        raise MapError(
-            f"the map is over {MAX_CHARACTERS:,} characters; the limit is {MAX_SIDE}x{MAX_SIDE} cells"
-        )
+        raise MapError(f"the map is over {MAX_CHARACTERS:,} characters; the limit is {MAX_SIDE}x{MAX_SIDE} cells")
     lines = [(n, line) for n, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1) if line.strip()]
     if not lines:
         raise MapError("the map is empty")
@@ -107,19 +103,14 @@ def map_world(parsed: Map, slip: float, step_reward: float, max_steps: int | Non
     """The time limit defaults to ten times the longest way from a start to the goal, and at least 100."""
     slip = probability("slip", slip)
     rules = make_rules(
-        step_reward=step_reward,
-        goal_reward=1.0,
-        stochastic=slip > 0,
-        move_odds=(1 - slip) * np.eye(4) + slip / 4,
+        step_reward=step_reward, goal_reward=1.0, stochastic=slip > 0, move_odds=(1 - slip) * np.eye(4) + slip / 4
     )
     layout = np.array([[SYMBOLS[symbol] for symbol in row] for row in parsed.rows], np.uint8)
     starts = parsed.find("Ss")
     world = TableWorld.of(layout, starts, rules, action_count=4)
     shortest = world.steps_to_goal[world.starts].min(axis=1)
     if shortest.max() == UNREACHABLE:
-        raise parsed.error(
-            starts[shortest.argmax()], "the map is unsolvable: no way leads from this start to a goal"
-        )
+        raise parsed.error(starts[shortest.argmax()], "the map is unsolvable: no way leads from this start to a goal")
     limit = max(100, 10 * int(shortest.max())) if max_steps is None else max_steps
     rules["max_steps"] = whole_number("max_steps", limit, 1, MAX_STEPS)
     return world

@@ -21,9 +21,7 @@ Position = tuple[int, int]
 
 
 @kernel
-def _start(
-    agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, layout: np.ndarray, starts: np.ndarray
-) -> None:
+def _start(agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, layout: np.ndarray, starts: np.ndarray) -> None:
     height, width = layout.shape
     for lane in lanes:
         agent = agents[lane]
@@ -40,9 +38,7 @@ class TableWorld(World):
     starts: np.ndarray  # State numbers; each is as likely as the others.
 
     @classmethod
-    def of(
-        cls, layout: np.ndarray, starts: Sequence[Position], rules: np.ndarray, action_count: int
-    ) -> "TableWorld":
+    def of(cls, layout: np.ndarray, starts: Sequence[Position], rules: np.ndarray, action_count: int) -> "TableWorld":
         codes = {*np.unique(layout).tolist(), c.cell(c.FLOOR), c.cell(c.AGENT)}
         colours = sorted(c.colour_of(code) for code in codes if c.kind_of(code) == c.KEY)
         if colours:
@@ -76,9 +72,7 @@ class TableWorld(World):
             one_of("reset option", name, ["start"])
             self.start_state(value)
 
-    def start(
-        self, agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, options: dict[str, Any]
-    ) -> None:
+    def start(self, agents: np.ndarray, grids: np.ndarray, lanes: np.ndarray, options: dict[str, Any]) -> None:
         starts = np.array([self.start_state(options["start"])]) if options else self.starts
         _start(agents, grids, lanes, self.layout, starts)
 

@@ -40,7 +40,7 @@ class Column:
         self.rows[slots] = np.asarray(values).reshape(len(slots), *self.shape)
 
     def _unpack(self) -> None:
-        used = self.rows.any(axis=1).nonzero()[0]
+        used = np.flatnonzero(self.rows.any(axis=1))
         rows = np.zeros((len(self.rows), *self.shape), self.dtype)
         rows[used] = self.read(used)
         self.rows, self.packed = rows, False
@@ -49,11 +49,7 @@ class Column:
         rows = self.rows.take(slots, axis=0)
         if not self.packed:
             return rows
-        return (
-            np.unpackbits(rows, axis=-1, count=self.size)
-            .astype(self.dtype)
-            .reshape(*slots.shape, *self.shape)
-        )
+        return np.unpackbits(rows, axis=-1, count=self.size).astype(self.dtype).reshape(*slots.shape, *self.shape)
 
 
 class Columns:

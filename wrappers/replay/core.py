@@ -1,6 +1,6 @@
 """Storing the agent's steps beside demonstrations, and drawing mixed batches of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,9 +92,9 @@ class Replay:
         self._ledger = np.zeros(1, kernels.LEDGER_RECORD)
         for name, value in {
             **vars(priorities or Priorities(exponent=0)),
-            "random": np.random.SeedSequence(
-                None if seed is None else whole_number("seed", seed, 0)
-            ).generate_state(1, np.uint64),
+            "random": np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0)).generate_state(
+                1, np.uint64
+            ),
             "ring": ring,
             "length": shape.length,
             "period": shape.period,
@@ -118,6 +118,7 @@ class Replay:
             self._add_demos(demos, sizes[AGENT])
 
     def _add_demos(self, demos: Demos, first_slot: int) -> None:
+        self._demos_recomputed = 0
         self._demo_lengths = lengths = np.array([len(episode) for episode in demos])
         self._demo_starts = first_slot + np.cumsum(lengths + 1) - lengths - 1
         for start, episode in zip(self._demo_starts, demos, strict=True):
@@ -170,13 +171,9 @@ class Replay:
             np.asarray(errors, float),
         ]
         if any(column.shape != lanes.shape for column in columns):
-            raise DemoGridError(
-                f"expected one reward, one terminated and one truncated for each of {len(lanes)} lanes"
-            )
+            raise DemoGridError(f"expected one reward, one terminated and one truncated for each of {len(lanes)} lanes")
         if not self.running[lanes].all():
-            raise DemoGridError(
-                "no episode is running: call begin(), or the env's reset(), before adding a step"
-            )
+            raise DemoGridError("no episode is running: call begin(), or the env's reset(), before adding a step")
         heads = self._heads[lanes]
         self._actions.write(heads, actions)
         if states is not None and self.sequences.state_size:
@@ -187,14 +184,16 @@ class Replay:
         self._observations.write(self._heads[lanes], next_observations)
         self.steps += len(lanes)
 
-    def recompute_demo_states(self, episodes: Sequence[int], advance: Callable[..., np.ndarray]) -> None:
-        """Renew the stored states of these demonstrations, a period at a time.
+    def recompute_demo_states(self, advance: Callable[..., np.ndarray], steps: int) -> None:
+        """Renew the stored states of the next demonstrations in turn, about `steps` steps of them.
 
         `advance(states, observations, previous_actions, previous_rewards)` returns the states after those
         steps. It gets `[period, batch]` values, with an action of -1 before an episode's first step.
         """
-        period, chosen = self.sequences.period, list(episodes)
-        starts, lengths = self._demo_starts[chosen], self._demo_lengths[chosen]
+        order = np.roll(np.arange(len(self._demo_starts)), -self._demos_recomputed)
+        chosen = order[: np.searchsorted(np.cumsum(self._demo_lengths[order]), steps) + 1]
+        self._demos_recomputed += len(chosen)
+        period, starts, lengths = self.sequences.period, self._demo_starts[chosen], self._demo_lengths[chosen]
         states = np.zeros((len(starts), self.sequences.state_size), np.float32)
         for age in range(0, lengths.max() - period, period):
             going = lengths > age + period
@@ -217,9 +216,7 @@ class Replay:
             raise DemoGridError("there are no demonstrations to mix in")
         if not len(self):
             if not ratio:
-                raise DemoGridError(
-                    "there is nothing to sample: the agent has taken no step and demo_ratio is 0"
-                )
+                raise DemoGridError("there is nothing to sample: the agent has taken no step and demo_ratio is 0")
             ratio = 1.0  # Until the agent has steps of its own.
         return kernels.draw(self._ledger, self._slots, self._sums, ratio, batch_size, span)
 
@@ -236,9 +233,7 @@ class Replay:
         if self.sequences.length > 1:
             raise DemoGridError("this replay holds sequences: call sample_sequences()")
         n_steps, gamma = whole_number("n_steps", n_steps, 1, 10_000), probability("gamma", gamma)
-        keys, is_demo, weights, paths, rewards, steps, terminated = self._draw(
-            batch_size, n_steps, demo_ratio
-        )
+        keys, is_demo, weights, paths, rewards, steps, terminated = self._draw(batch_size, n_steps, demo_ratio)
         if scale_rewards is not None:
             rewards = scale_rewards(rewards).astype(np.float32)
         powers = (gamma ** np.arange(n_steps + 1)).astype(np.float32)
@@ -256,14 +251,10 @@ class Replay:
 
     def sample_sequences(self, batch_size: int, *, demo_ratio: float | None = None) -> SequenceBatch:
         shape = self.sequences
-        keys, is_demo, weights, paths, rewards, lengths, terminated = self._draw(
-            batch_size, shape.length, demo_ratio
-        )
+        keys, is_demo, weights, paths, rewards, lengths, terminated = self._draw(batch_size, shape.length, demo_ratio)
         starts, ring = paths[0], self._ledger["ring"].item()
         is_first = self._slots["age"][starts] == 0
-        before = np.where(
-            is_first, starts, np.where(~is_demo & (starts % ring == 0), starts + ring, starts) - 1
-        )
+        before = np.where(is_first, starts, np.where(~is_demo & (starts % ring == 0), starts + ring, starts) - 1)
         time = np.arange(shape.length)[:, np.newaxis]
         # The last slot of an episode holds no action, so padding repeats the last real one.
         acted = np.take_along_axis(paths, np.minimum(time, lengths - 1), axis=0)
@@ -297,6 +288,4 @@ class Replay:
             errors = np.where(mask, np.where(np.isnan(errors), np.inf, errors), np.nan)
         bad = kernels.reprioritize(self._ledger, self._slots, self._sums, keys, errors.reshape(-1, len(keys)))
         if bad >= 0:
-            raise DemoGridError(
-                f"item {bad} has a TD error that is not finite, or a key that is not from this replay"
-            )
+            raise DemoGridError(f"item {bad} has a TD error that is not finite, or a key that is not from this replay")

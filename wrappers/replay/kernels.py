@@ -8,7 +8,7 @@ of slots that can be sampled. Each of the two stores has its own sum tree over t
 import numpy as np
 
 from gym_demogrid.engine.chance import uniform
-from gym_demogrid.engine.jit import kernel, rule, subroutine
+from gym_demogrid.engine.jit import allocating_kernel, kernel, rule, subroutine
 from gym_demogrid.engine.state import Record
 
 AGENT, DEMO = 0, 1
@@ -107,9 +107,7 @@ def _offer_tail(ledger: Record, slots: np.ndarray, sums: np.ndarray, head: int) 
     if 0 < age < ledger.length:
         _offer(ledger, slots, sums, head, age)
     elif age > ledger.length and (age - ledger.length) % ledger.period:
-        _offer(
-            ledger, slots, sums, head, ledger.length - ledger.period + (age - ledger.length) % ledger.period
-        )
+        _offer(ledger, slots, sums, head, ledger.length - ledger.period + (age - ledger.length) % ledger.period)
 
 
 @subroutine
@@ -125,13 +123,7 @@ def _advance(ledger: Record, slots: np.ndarray, sums: np.ndarray, head: int, age
 
 @subroutine
 def _add_step(
-    ledger: Record,
-    slots: np.ndarray,
-    sums: np.ndarray,
-    head: int,
-    reward: float,
-    terminated: bool,
-    error: float,
+    ledger: Record, slots: np.ndarray, sums: np.ndarray, head: int, reward: float, terminated: bool, error: float
 ) -> int:
     slot = slots[head]
     slot.acted, slot.reward, slot.terminated, slot.error = True, reward, terminated, error
@@ -144,12 +136,7 @@ def _add_step(
 
 @kernel
 def begin(
-    ledgers: np.ndarray,
-    slots: np.ndarray,
-    sums: np.ndarray,
-    heads: np.ndarray,
-    running: np.ndarray,
-    lanes: np.ndarray,
+    ledgers: np.ndarray, slots: np.ndarray, sums: np.ndarray, heads: np.ndarray, running: np.ndarray, lanes: np.ndarray
 ) -> None:
     for lane in lanes:
         if running[lane]:
@@ -190,15 +177,13 @@ def add_demos(
     head = ledger.first_slot[DEMO]
     for episode, length in enumerate(lengths):
         for left in range(length, 0, -1):
-            head = _add_step(
-                ledger, slots, sums, head, rewards[step], left == 1 and terminated[episode], np.nan
-            )
+            head = _add_step(ledger, slots, sums, head, rewards[step], left == 1 and terminated[episode], np.nan)
             step += 1
         _offer_tail(ledger, slots, sums, head)
         head += 1
 
 
-@kernel
+@allocating_kernel
 def draw(
     ledgers: np.ndarray, slots: np.ndarray, sums: np.ndarray, demo_ratio: float, count: int, span: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -250,10 +235,8 @@ def draw(
     return keys, is_demo, weights, paths, rewards, steps, terminated
 
 
-@kernel
-def reprioritize(
-    ledgers: np.ndarray, slots: np.ndarray, sums: np.ndarray, keys: np.ndarray, errors: np.ndarray
-) -> int:
+@allocating_kernel
+def reprioritize(ledgers: np.ndarray, slots: np.ndarray, sums: np.ndarray, keys: np.ndarray, errors: np.ndarray) -> int:
     """`errors` is `[steps, items]`, with NaN for steps that do not count. Returns a bad item's place, or -1."""
     ledger, weights = ledgers[0], np.empty(len(keys))
     for at, key in enumerate(keys):

@@ -58,9 +58,7 @@ class Sequences:
     def __post_init__(self) -> None:
         whole_number("length", self.length, 1, 10_000)
         whole_number("overlap", self.overlap, 0, self.length - 1)
-        whole_number(
-            "burn_in (at most the overlap, so that every step is trained)", self.burn_in, 0, self.overlap
-        )
+        whole_number("burn_in (at most the overlap, so that every step is trained)", self.burn_in, 0, self.overlap)
         whole_number("state_size", self.state_size, 0)
 
     @property

@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import DictReplayBufferSamples, Repla
 from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
 
 from gym_demogrid.data.demos import Demos, as_demos
-from gym_demogrid.data.trees import leaves, map_leaves, pick, snapshot
+from gym_demogrid.data.trees import leaves, map_leaves, map_space, pick, snapshot
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
 from gym_demogrid.wrappers.replay import Batch, DemoRatio, Priorities, Replay
@@ -24,18 +24,12 @@ def _in_sb3_form(demos: Demos, observation_space: spaces.Space[Any]) -> Demos:
     """Treat demonstrations as SB3 treats the agent's data: channels first, and Box actions in [-1, 1]."""
 
     def transposed(recorded: Any, wanted: Any) -> bool:
-        return (
-            is_image_space(recorded)
-            and recorded != wanted
-            and VecTransposeImage.transpose_space(recorded) == wanted
-        )
+        return is_image_space(recorded) and recorded != wanted and VecTransposeImage.transpose_space(recorded) == wanted
 
     space: Any = demos.observation_space
     if isinstance(space, spaces.Dict) and isinstance(observation_space, spaces.Dict):
         flips: Any = {key: transposed(part, observation_space.get(key)) for key, part in space.items()}
-        space = spaces.Dict(
-            [(key, observation_space[key] if flips[key] else part) for key, part in space.items()]
-        )
+        space = spaces.Dict([(key, observation_space[key] if flips[key] else part) for key, part in space.items()])
     elif flips := transposed(space, observation_space):
         space = observation_space
     source = replace(demos.source, observation_space=space)
@@ -45,14 +39,20 @@ def _in_sb3_form(demos: Demos, observation_space: spaces.Space[Any]) -> Demos:
     def convert(episode: Any) -> Any:
         observations, actions, box = episode.observations, episode.actions, demos.action_space
         if flips:
-            observations = map_leaves(
-                lambda flip, v: v.transpose(0, 3, 1, 2) if flip else v, flips, observations
-            )
+            observations = map_leaves(lambda flip, v: v.transpose(0, 3, 1, 2) if flip else v, flips, observations)
         if isinstance(box, spaces.Box):
             actions = 2 * (np.clip(actions, box.low, box.high) - box.low) / (box.high - box.low) - 1
         return replace(episode, observations=observations, actions=actions)
 
     return Demos(map(convert, demos), source)
+
+
+def _check_image_order(space: Any, observations: Any) -> None:
+    if is_image_space(space) and np.shape(observations)[-3:] != space.shape:
+        raise DemoGridError(
+            "SB3 cannot replay images that it transposes outside VecNormalize. "
+            "Wrap the envs in this order: VecNormalize(VecTransposeImage(envs))"
+        )
 
 
 class DemoReplayBuffer(ReplayBuffer):
@@ -89,9 +89,7 @@ class DemoReplayBuffer(ReplayBuffer):
                 "leave optimize_memory_usage off: DemoReplayBuffer already stores each observation once"
             )
         if n_steps > 1 and not _HAS_DISCOUNTS:
-            raise DemoGridError(
-                "this version of SB3 cannot discount n-step returns; use PrioritizedDQN(n_steps=...)"
-            )
+            raise DemoGridError("this version of SB3 cannot discount n-step returns; use PrioritizedDQN(n_steps=...)")
         # SB3 checks for this class, but its arrays would store every observation twice, so they are skipped.
         super(ReplayBuffer, self).__init__(buffer_size, observation_space, action_space, device, n_envs)
         self.optimize_memory_usage, self.handle_timeout_termination = False, handle_timeout_termination
@@ -108,16 +106,12 @@ class DemoReplayBuffer(ReplayBuffer):
     @property
     def replay(self) -> Replay:
         if self._missing is not None:
-            raise FileNotFoundError(
-                f"cannot train: the demonstration file {self._missing.filename} does not exist"
-            )
+            raise FileNotFoundError(f"cannot train: the demonstration file {self._missing.filename} does not exist")
         return self._replay
 
     def reset(self) -> None:
         """Forget the agent's steps. The demonstrations stay."""
-        capacity = (
-            max(self.buffer_size, self.n_envs) + self.n_envs
-        )  # Each env's newest observation has no step yet.
+        capacity = max(self.buffer_size, self.n_envs) + self.n_envs  # Each env's newest observation has no step yet.
         self._replay = Replay(
             self.observation_space,
             self.action_space,
@@ -133,31 +127,24 @@ class DemoReplayBuffer(ReplayBuffer):
     def size(self) -> int:
         return len(self.replay) // self.n_envs
 
-    def add(
-        self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]
-    ) -> None:
+    def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]) -> None:
         replay, count = self.replay, self.n_envs
         # SB3 does not announce a reset, so a step continues an episode only if it starts where the last ended.
         starting = ~replay.running
-        if self._expected is not None:
+        if self._expected is None:
+            map_leaves(_check_image_order, map_space(lambda leaf: leaf, self.observation_space), obs)
+        else:
             for differs in leaves(map_leaves(np.not_equal, self._expected, obs)):
                 starting |= differs.reshape(count, -1).any(axis=1)
         if starting.any():
             replay.begin(pick(map_leaves(np.atleast_1d, obs), starting), starting)
         done = np.asarray(done, bool).reshape(count)
-        timed_out = [
-            self.handle_timeout_termination and info.get("TimeLimit.truncated", False) for info in infos
-        ]
+        timed_out = [self.handle_timeout_termination and info.get("TimeLimit.truncated", False) for info in infos]
         replay.add(action, np.reshape(reward, count), next_obs, done > timed_out, done)
         self._expected = snapshot(next_obs)
 
     def sample_batch(
-        self,
-        batch_size: int,
-        env: VecNormalize | None,
-        n_steps: int,
-        gamma: float,
-        demo_ratio: float | None = None,
+        self, batch_size: int, env: VecNormalize | None, n_steps: int, gamma: float, demo_ratio: float | None = None
     ) -> Batch:
         """A `Batch` whose observations are tensors in SB3's shapes, scaled as `env` scales them."""
         scale = env.normalize_reward if env is not None else None
@@ -176,7 +163,7 @@ class DemoReplayBuffer(ReplayBuffer):
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
         batch = self.sample_batch(batch_size, env, self.n_steps, self.gamma)
         actions = batch.actions.reshape(batch_size, -1)
-        samples = DictReplayBufferSamples if isinstance(batch.observations, dict) else ReplayBufferSamples
+        samples: Any = DictReplayBufferSamples if isinstance(batch.observations, dict) else ReplayBufferSamples
         fields = [
             batch.observations,
             self._column(actions.astype(np.float32) if actions.dtype == np.float64 else actions),

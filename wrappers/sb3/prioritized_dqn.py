@@ -52,10 +52,7 @@ class PrioritizedDQN(DQN):
         **kwargs: Any,
     ) -> None:
         self.return_steps = whole_number("n_steps", n_steps, 1)
-        self.margin, self.margin_weight = (
-            number("margin", margin, 0),
-            number("margin_weight", margin_weight, 0),
-        )
+        self.margin, self.margin_weight = (number("margin", margin, 0), number("margin_weight", margin_weight, 0))
         self.pretrain_steps_left = whole_number("pretrain_steps", pretrain_steps, 0)
         if demos is None and (margin_weight or pretrain_steps):
             raise DemoGridError("the margin loss and pretraining need demos")
@@ -102,18 +99,10 @@ class PrioritizedDQN(DQN):
 
     def _update(self, batch_size: int, demo_ratio: float | None = None) -> float:
         buffer = self.replay_buffer
-        batch = buffer.sample_batch(
-            batch_size, self._vec_normalize_env, self.return_steps, self.gamma, demo_ratio
-        )
+        batch = buffer.sample_batch(batch_size, self._vec_normalize_env, self.return_steps, self.gamma, demo_ratio)
         actions, rewards, discounts, weights, is_demo = (
             torch.as_tensor(column, device=self.device)
-            for column in (
-                batch.actions.astype(np.int64),
-                batch.rewards,
-                batch.discounts,
-                batch.weights,
-                batch.is_demo,
-            )
+            for column in (batch.actions.astype(np.int64), batch.rewards, batch.discounts, batch.weights, batch.is_demo)
         )
         with torch.no_grad():
             best = self.q_net(batch.next_observations).argmax(dim=1, keepdim=True)

@@ -32,9 +32,7 @@ class GridVecEnv(VecEnv):
         reward, terminated, truncated, success, stage = self.lanes.outcome()
         infos = [
             {"is_success": won, "stage": reached, "TimeLimit.truncated": timed_out}
-            for won, reached, timed_out in zip(
-                success.tolist(), stage.tolist(), truncated.tolist(), strict=True
-            )
+            for won, reached, timed_out in zip(success.tolist(), stage.tolist(), truncated.tolist(), strict=True)
         ]
         done = terminated | truncated
         if self.batch.over_count:
@@ -71,9 +69,7 @@ class GridVecEnv(VecEnv):
             rows = {name: np.stack([array] * len(lanes)) for name, array in args[0].items()}
             self.batch.set_state(rows, self.batch.lanes[lanes])
             return self.lanes.observe_each(self.batch.lanes[lanes])
-        raise DemoGridError(
-            f"these envs are rows of one batch: they offer get_state and set_state, not {method_name}"
-        )
+        raise DemoGridError(f"these envs are rows of one batch: they offer get_state and set_state, not {method_name}")
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
