@@ -19,11 +19,11 @@ class RecurrentCloning(Cloning, RecurrentAgent):
 
     @dataclass(frozen=True)
     class Settings(Cloning.Settings):
-        updates: int = ranged(400, 1)
+        updates: int = ranged(600, 1)
         batch_size: int = ranged(16, 1)  # Episodes.
         hidden_size: int = ranged(128, 1, 4096)
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
-        symmetries: bool = False  # Apply those that the env declares to the demonstrations.
+        symmetries: bool = True  # Apply those that the env declares to the demonstrations.
         recolour: bool = False  # As in demo-ppo.
 
     network: Network

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gym_demogrid.baselines.agent import Setup, TrainingEnv
 from gym_demogrid.baselines.demo_batches import DemoBatches
-from gym_demogrid.baselines.networks import Network
+from gym_demogrid.baselines.networks import Network, has_fast_bfloat16
 from gym_demogrid.baselines.recurrent import Memory, RecurrentAgent, sample_actions
 from gym_demogrid.baselines.rollouts import Collector, Rollout
 from gym_demogrid.baselines.settings import ranged
@@ -41,7 +41,7 @@ class DemoPPO(RecurrentAgent):
         max_gradient_norm: float = ranged(1.0, 0)
         advantage_floor: float = ranged(0.01, 0)
         hidden_size: int = ranged(128, 1, 4096)
-        bf16: bool = True
+        bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
@@ -50,10 +50,10 @@ class DemoPPO(RecurrentAgent):
         actions = setup.action_count()
         self.recolouring = setup.symmetries if self.settings.recolour else None
         self.network = Network(self.network_space, actions, actions + 1, self.settings.hidden_size)
-        for parameter in self.network.head[-1].parameters():  # A uniform policy and a value of 0.
+        for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
         self.network.to(self.settings.device)
-        self.network.bf16 = self.settings.bf16
+        self.network.bfloat16 = self.settings.bfloat16 and has_fast_bfloat16(self.network.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s, setup, network = self.settings, self.setup, self.network

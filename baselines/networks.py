@@ -65,6 +65,13 @@ class _Codes(nn.Module):
         return self.table(codes.long().reshape(len(codes), -1) + self.offsets)
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # Older torch cannot say.
+    return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def _reader(space: Any, size: int, resnet_width: int, resnet_blocks: int) -> nn.Module:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return _Codes(
@@ -87,6 +94,8 @@ def _spread_memory_spans(lstm: Any, longest: float = 64.0) -> None:
 class Network(nn.Module):
     """Observations, joined with the previous action and reward, through an LSTM or a feed-forward layer."""
 
+    bfloat16 = False  # Compute all but the last layer in half precision. The weights stay in full.
+
     def __init__(
         self,
         observation_space: spaces.Space[Any],
@@ -108,7 +117,7 @@ class Network(nn.Module):
         self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
         if recurrent:
             _spread_memory_spans(self.core)
-        self.head = nn.Sequential(nn.Linear(hidden_size, hidden_size), nn.ReLU(), nn.Linear(hidden_size, outputs))
+        self.head, self.output = nn.Linear(hidden_size, hidden_size), nn.Linear(hidden_size, outputs)
 
     @property
     def device(self) -> torch.device:
@@ -126,10 +135,10 @@ class Network(nn.Module):
 
     def forward(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the outputs at each step, and the state `[batch, state_size]` after the last."""
-        with torch.autocast("cpu", enabled=getattr(self, "bf16", False)):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             features, state = self._features(percepts, state)
-            hidden = self.head[:2](features)
-        return self.head[2](hidden.float()), state.float()
+            hidden = self.head(features).relu()
+        return self.output(hidden.float()), state.float()
 
     def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         actions = functional.one_hot(percepts.previous_actions + 1, self.action_count + 1)

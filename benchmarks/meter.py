@@ -24,6 +24,7 @@ class Checkpoint(NamedTuple):
     spent: int  # The point of the budget, in its unit. It is the same for every seed.
     env_steps: int
     seconds: float
+    cpu_seconds: float
     train_return: float  # Over the training episodes that ended since the last checkpoint.
     mean_return: float
     success_rate: float
@@ -96,11 +97,20 @@ class Meter:
             self._checkpoint(self.budget.amount if len(self._marks) == 1 else self.spent)
 
     def _checkpoint(self, mark: int) -> None:
-        seconds = self.seconds()[0]
+        seconds, cpu_seconds = self.seconds()
         train_return = self._return_sum / self._return_count if self._return_count else math.nan
         self._return_sum, self._return_count = 0.0, 0
         with self.paused():
             result = means(self._play())
         self.curve.append(
-            Checkpoint(mark, self.steps, seconds, train_return, result.episode_return, result.success, result.stage)
+            Checkpoint(
+                mark,
+                self.steps,
+                seconds,
+                cpu_seconds,
+                train_return,
+                result.episode_return,
+                result.success,
+                result.stage,
+            )
         )

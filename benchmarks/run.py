@@ -53,8 +53,11 @@ class Run:
     final_25_success: float = math.nan
     steps_to_75: float = math.nan
     seconds_to_75: float = math.nan
+    cpu_seconds_to_75: float = math.nan
     successful_length: float = math.nan
     demo_return: float = math.nan
+    demo_success_rate: float = math.nan
+    demo_successful_length: float = math.nan
     budget: str = ""
     error: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -128,8 +131,11 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
         else math.nan,
         steps_to_75=reached.env_steps if reached else math.nan,
         seconds_to_75=reached.seconds if reached else math.nan,
+        cpu_seconds_to_75=reached.cpu_seconds if reached else math.nan,
         successful_length=_mean([episode.steps for episode in episodes if episode.success == 1]),
         demo_return=_mean([episode.total_reward for episode in setup.demos or ()]),
+        demo_success_rate=_mean([episode.success for episode in setup.demos or () if episode.success is not None]),
+        demo_successful_length=_mean([len(episode) for episode in setup.demos or () if episode.success]),
         budget=str(problem.budget),
         settings={name: _plain(value) for name, value in {**settings, **getattr(agent, "chosen", {})}.items()},
         episodes=episodes,

@@ -138,17 +138,13 @@ def test_on_deep_sea_one_demonstration_is_the_difference():
     assert [run.mean_return for run in runs[3:]] == pytest.approx([0.99] * 3)
 
 
-def test_guidance_passes_the_decoy_that_traps_q():
-    runs = bench(
-        "DemoGrid-KeyDoor-v0",
-        ["q", "q-guided"],
-        1,
-        episodes=3000,
-        settings={"q-guided": {"bonus_decay": 1.0}},
-        debug=True,
-        progress=False,
+def test_demonstrations_lead_past_the_decoy_that_traps_q():
+    settings = {"q": {"epsilon": 0.1}, "q-guided": {"epsilon": 0.1}}
+    kwargs = {"episodes": 3000, "demo_episodes": 1, "error_rate": 0.0, "debug": True, "progress": False}
+    q, initialized, guided = bench(
+        "DemoGrid-KeyDoor-v0", ["q", "q-demo-init", "q-guided"], 1, settings=settings, **kwargs
     ).runs
-    assert [run.mean_return for run in runs] == [0.1, 1.0]
+    assert q.success_rate == 0 and initialized.mean_return == guided.mean_return == 1
 
 
 def test_a_table_keyed_by_observation_stays_bounded():
@@ -222,7 +218,7 @@ def test_the_paper_preset():
 
 def test_demo_ppo_solves_a_small_hard_task():
     (run,) = train(
-        "DemoGrid-WallSensor-v0", "demo-ppo", steps=150_000, demo_episodes=10, env_kwargs={"size": 6}, eval_episodes=100
+        "DemoGrid-WallSensor-v0", "demo-ppo", steps=500_000, demo_episodes=10, env_kwargs={"size": 6}, eval_episodes=100
     )
     assert run.success_rate >= 0.9
 

@@ -17,7 +17,16 @@ from helpers import play
 every_task = pytest.mark.parametrize("env_id", TASK_IDS)
 
 # A task is frozen. If one of these changes, the change needs a new version of the id.
-PINNED = {'DemoGrid-Baseball-v0': '974948ce79971487', 'DemoGrid-Drawbridge-v0': 'aae3e45ddc86d66b', 'DemoGrid-NavigateCubes-v0': 'e8593cd5a6739196', 'DemoGrid-PushBlocks-v0': 'af7c0e8544c1b146', 'DemoGrid-RememberSensor-v0': '24d944d39f2b6fcf', 'DemoGrid-ThrowAcross-v0': '5912e39bf8423601', 'DemoGrid-WallSensor-v0': '57c88af2d516e7a2', 'DemoGrid-WallSensorStack-v0': 'd1f3948114d7ce82'}
+PINNED = {
+    "DemoGrid-Baseball-v0": "974948ce79971487",
+    "DemoGrid-Drawbridge-v0": "aae3e45ddc86d66b",
+    "DemoGrid-NavigateCubes-v0": "e8593cd5a6739196",
+    "DemoGrid-PushBlocks-v0": "af7c0e8544c1b146",
+    "DemoGrid-RememberSensor-v0": "24d944d39f2b6fcf",
+    "DemoGrid-ThrowAcross-v0": "5912e39bf8423601",
+    "DemoGrid-WallSensor-v0": "57c88af2d516e7a2",
+    "DemoGrid-WallSensorStack-v0": "d1f3948114d7ce82",
+}
 
 
 @every_task
