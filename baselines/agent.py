@@ -38,6 +38,10 @@ class Setup:
         return int(space.n)
 
 
+def symmetries_of(env: gym.Env[Any, Any]) -> Any:
+    return getattr(env.unwrapped, "symmetries", lambda: None)()
+
+
 class TrainingLanes(Protocol):
     """Envs side by side. After an episode ends, that env spends the next `step` on its reset."""
 

@@ -14,17 +14,18 @@ from gym_demogrid.baselines.recurrent import Memory, RecurrentAgent, sample_acti
 from gym_demogrid.baselines.rollouts import Collector, Rollout
 from gym_demogrid.baselines.settings import ranged
 
+NEGLIGIBLE_WEIGHT = 3e-3  # Below it, cloning is not worth its third of the time.
+
 
 class DemoPPO(RecurrentAgent):
     """It reads only observations, rewards and the recorded demonstrations."""
 
     @dataclass(frozen=True)
     class Settings:
-        cloning_weight: float = ranged(1.0, 0)  # At the start; 0 ignores the demonstrations.
-        cloning_decay: float = ranged(2.0, 0)  # The weight follows the budget left, to this power.
+        cloning_weight: float = ranged(0.5, 0)  # At the start; 0 ignores the demonstrations.
+        cloning_decay: float = ranged(3.0, 0)  # The weight follows the budget left, to this power.
         cloning_episodes: int = ranged(8, 1)  # In each minibatch.
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
-        pretrain_updates: int = ranged(0, 0)
         symmetries: bool = True  # Apply those that the env declares to the demonstrations.
         recolour: bool = True  # Name colours in order of first sight, where the env declares them interchangeable.
 
@@ -33,13 +34,13 @@ class DemoPPO(RecurrentAgent):
         epochs: int = ranged(1, 1)
         minibatches: int = ranged(4, 1)
         learning_rate: float = ranged(2e-3, 0)  # Falls linearly to 0.
-        gamma: float = ranged(0.98, 0, 1)
-        gae_lambda: float = ranged(0.9, 0, 1)
+        gamma: float = ranged(0.99, 0, 1)
+        gae_lambda: float = ranged(0.8, 0, 1)
         clip: float = ranged(0.2, 0)
-        entropy_weight: float = ranged(0.01, 0)
-        value_weight: float = ranged(10.0, 0)
+        entropy_weight: float = ranged(0.015, 0)
+        value_weight: float = ranged(4.0, 0)
         max_gradient_norm: float = ranged(1.0, 0)
-        advantage_floor: float = ranged(0.01, 0)
+        advantage_floor: float = ranged(0.003, 0)
         hidden_size: int = ranged(128, 1, 4096)
         bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
@@ -58,19 +59,9 @@ class DemoPPO(RecurrentAgent):
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s, setup, network = self.settings, self.setup, self.network
         demos = setup.demos if s.cloning_weight else None
-        batches = demos and DemoBatches(
-            demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
-        )
+        symmetries = setup.symmetries if s.symmetries else None
+        batches = DemoBatches(demos, symmetries, self.recolouring, s.longest_cloned, setup.seed) if demos else None
         optimizer = torch.optim.Adam(network.parameters(), s.learning_rate, eps=1e-6, fused=True)
-
-        def descend(loss: Tensor) -> None:
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), s.max_gradient_norm, foreach=True)
-            optimizer.step()
-
-        for _ in range(s.pretrain_updates if batches else 0):
-            descend(batches.loss(network, 2 * s.cloning_episodes))
         largest_reward = max((float(np.abs(episode.rewards).max()) for episode in demos or ()), default=0.0)
         collector = Collector(env.lanes(s.lanes), Memory(network, s.lanes, self.recolouring), largest_reward)
         share = -(-s.lanes // s.minibatches)
@@ -80,12 +71,15 @@ class DemoPPO(RecurrentAgent):
             optimizer.param_groups[0]["lr"] = s.learning_rate * left
             cloning_weight = s.cloning_weight * left**s.cloning_decay
             for first in list(range(0, s.lanes, share)) * s.epochs:
-                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)), s.entropy_weight)
-                if batches and cloning_weight > 3e-3:
+                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)))
+                if batches and cloning_weight > NEGLIGIBLE_WEIGHT:
                     loss = loss + cloning_weight * batches.loss(network, s.cloning_episodes)
-                descend(loss)
+                optimizer.zero_grad()
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(network.parameters(), s.max_gradient_norm, foreach=True)
+                optimizer.step()
 
-    def _ppo_loss(self, rollout: Rollout, entropy_weight: float) -> Tensor:
+    def _ppo_loss(self, rollout: Rollout) -> Tensor:
         s = self.settings
         assert rollout.percepts.ends is not None
         counts = ~rollout.percepts.ends
@@ -99,7 +93,7 @@ class DemoPPO(RecurrentAgent):
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
         entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
         value_error = (outputs[..., -1] - rollout.returns).square()
-        return ((s.value_weight * value_error - gain - entropy_weight * entropy) * shares).sum()
+        return ((s.value_weight * value_error - gain - s.entropy_weight * entropy) * shares).sum()
 
     def choose(self, outputs: Tensor) -> np.ndarray:
         """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""

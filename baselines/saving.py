@@ -1,9 +1,10 @@
 """Trained policies as files of plain data."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.agent import Setup, symmetries_of
 from gym_demogrid.baselines.registry import find_agent, is_built_in
 from gym_demogrid.data.codec import MALFORMED, Unstored, decode, encode, storable
 from gym_demogrid.data.source import Source
@@ -24,6 +25,7 @@ def policy_bytes(agent: Any, name: str, setup: Setup, settings: dict[str, Any]) 
         "settings": storable(settings),
         "source": setup.source.to_data(),
         "seed": setup.seed,
+        "needs_symmetries": getattr(agent, "recolouring", None) is not None,
         "weights": weights,
     }
     return MAGIC + encode(content)
@@ -54,6 +56,7 @@ def load_policy(path: FilePath, agent: Any = None, **settings: Any) -> Any:
             newer = content["version"] > VERSION
             if not newer:
                 setup = Setup(Source.from_data(content["source"]), seed=content["seed"])
+                needs_symmetries = content["needs_symmetries"]
                 name, weights, settings = (
                     str(content["agent"]),
                     content["weights"],
@@ -68,6 +71,8 @@ def load_policy(path: FilePath, agent: Any = None, **settings: Any) -> Any:
     for setting, value in settings.items():
         if isinstance(value, Unstored):
             raise DemoGridError(f"{path} could not store the setting {setting}; pass it to load_policy")
+    if needs_symmetries:
+        setup = replace(setup, symmetries=symmetries_of(setup.source.make_env()))
     agent_class = find_agent(agent or name) if isinstance(agent, str | None) else agent
     loaded = agent_class(setup, **settings)
     loaded.set_weights(weights)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.agent import Setup, symmetries_of
 from gym_demogrid.baselines.registry import find_agent
 from gym_demogrid.baselines.saving import policy_bytes
 from gym_demogrid.benchmarks.evaluation import evaluate
@@ -93,8 +93,7 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
     agent_class = contestant.agent_class()
     seed_globals(seed)
     with problem.make_env() as trial_env:
-        symmetries = getattr(trial_env.unwrapped, "symmetries", lambda: None)()
-        setup = Setup(problem.source, problem.demos(seed), seed, problem.error_rate, symmetries)
+        setup = Setup(problem.source, problem.demos(seed), seed, problem.error_rate, symmetries_of(trial_env))
         watched = problem.resets(seed, VALIDATION)
         # Choices that an agent makes must not be fitted to the held-out starts.
         for_choosing = problem.resets(seed, VALIDATION, held_out_starts=False)
