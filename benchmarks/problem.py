@@ -73,6 +73,8 @@ class Problem:
             inner: Any = env.unwrapped
             source, spec, scripted = Source.of(env), env.spec, has_demonstrator(env)
         assert spec is not None
+        # Wrappers that the entry point applies itself would be applied twice by a spec that lists them.
+        spec = replace(spec, additional_wrappers=gym.registry[spec.id].additional_wrappers)
         if demos is not None:
             _check_demos(demos, source, error_rate)
         limit = time_limit(env)
@@ -109,9 +111,10 @@ class Problem:
         return self.recorded is not None or self.demo_count > 0
 
     def make_env(self) -> gym.Env[Any, Any]:
+        env = make_env(self.spec)
         # A worker process has not seen an id that the user's script registered.
         gym.registry.setdefault(self.spec.id, replace(self.spec, kwargs={}))
-        return make_env(self.spec)
+        return env
 
     def demos(self, seed: int) -> Demos | None:
         if self.recorded is not None or not self.demo_count:

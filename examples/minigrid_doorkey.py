@@ -31,7 +31,8 @@ def make_door_key(**kwargs):
     return ReportSuccess(gym.wrappers.FlattenObservation(ImgObsWrapper(OneHotPartialObsWrapper(bare))))
 
 
-gym.register("OneHotDoorKey-v0", "minigrid_doorkey:make_door_key", disable_env_checker=True)
+if "OneHotDoorKey-v0" not in gym.registry:
+    gym.register("OneHotDoorKey-v0", "minigrid_doorkey:make_door_key", disable_env_checker=True)
 
 
 def teacher(world, observation):

@@ -141,9 +141,13 @@ def test_workers_get_an_env_and_an_agent_that_exist_only_in_the_script():
         def act(self, observation):
             return 0
 
-    gym.register("Local-v0", lambda: CountingEnv(length=3), disable_env_checker=True)
+    class Doubled(gym.RewardWrapper):
+        def reward(self, reward):
+            return 2 * reward
+
+    gym.register("Local-v0", lambda: Doubled(CountingEnv(length=3)), disable_env_checker=True)
     (run,) = bench("Local-v0", Local, 1, jobs=1, progress=False).runs
-    assert run.mean_return == 6 and np.isnan(run.success_rate)
+    assert run.mean_return == 12 and np.isnan(run.success_rate)
 
 
 def test_any_sb3_algorithm_and_continuous_actions():
