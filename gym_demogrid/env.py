@@ -46,7 +46,6 @@ class GridEnv(gym.Env[Any, Any], ABC):
         self.batch = Batch(world, 1, self.observer.view_length)
         self.renderer = Renderer(self.batch, render_mode, self.metadata["render_fps"])
         self._legal_actions = 0  # None are legal until an episode runs, so `step` needs only one test.
-        self._encode = None if obs_mode == "index" else self.observer.encode_first
 
     @abstractmethod
     def expert(self) -> Any:
@@ -62,12 +61,16 @@ class GridEnv(gym.Env[Any, Any], ABC):
         return self.batch.agents["seed"].item()
 
     @cached_property
-    def _advance(self) -> Callable[[int], tuple[Any, float, bool, bool, bool, int]]:
+    def _advance(self) -> Callable[[int], tuple[float, bool, bool, bool, int]]:
         arrays = self.batch.agents, self.batch.grids, self.world.rules, self.batch.views
         return partial(specialize(kernels.step_first, *arrays, 0), *arrays)
 
+    @cached_property
+    def _observe(self) -> Callable[[], Any]:
+        return self.observer.reader(self.batch.views, self.batch.agents)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_advance"}
+        return {name: value for name, value in vars(self).items() if name not in ("_advance", "_observe")}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.batch.reset(self.batch.lanes, None if seed is None else [seed], options)
@@ -85,14 +88,12 @@ class GridEnv(gym.Env[Any, Any], ABC):
             if self._legal_actions:
                 raise self.batch.invalid_action(action)
             raise ResetNeeded("no episode is running: call reset() before step()")
-        observation, reward, terminated, truncated, success, stage = self._advance(move)
+        reward, terminated, truncated, success, stage = self._advance(move)
         if terminated or truncated:
             self._legal_actions = 0
-        if self._encode is not None:
-            observation = self._encode(self.batch.views, self.batch.agents)
         if self.render_mode == "human":
             self.render()
-        return observation, reward, terminated, truncated, {"is_success": success, "stage": stage}
+        return self._observe(), reward, terminated, truncated, {"is_success": success, "stage": stage}
 
     def get_state(self) -> dict[str, np.ndarray]:
         """A snapshot as plain arrays, random state and step count included."""
@@ -109,7 +110,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
     def _show(self) -> Any:
         if self.render_mode == "human":
             self.render()
-        return self.observer.encode_first(self.batch.views, self.batch.agents)
+        return self._observe()
 
     def render(self) -> Any:
         return self.renderer.render(0)

@@ -1,6 +1,8 @@
 """The observation modes: each turns the engine's views into observations, and back for demonstrators."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,15 @@ from gymnasium import spaces
 
 from gym_demogrid.data.trees import leaves, pick
 from gym_demogrid.engine import cells as c
+from gym_demogrid.engine.jit import specialize
 from gym_demogrid.engine.kernels import fill_onehot
 from gym_demogrid.engine.world import World
 from gym_demogrid.errors import DemoGridError, one_of
 from gym_demogrid.rendering.frames import paint, tile_set
+from gym_demogrid.rendering.sprites import agent_code
 
 FRAME_HEIGHT, FRAME_WIDTH = 72, 96
+_FACINGS = np.eye(4, dtype=np.float32)
 
 
 class Observer(ABC):
@@ -31,8 +36,9 @@ class Observer(ABC):
     def encode(self, views: np.ndarray, agents: np.ndarray) -> Any:
         """New observations, one for each view."""
 
-    def encode_first(self, views: np.ndarray, agents: np.ndarray) -> Any:
-        return self.encode(views, agents)[0]
+    def reader(self, views: np.ndarray, agents: np.ndarray) -> Callable[[], Any]:
+        """The quickest way to get a new observation, again and again, from a batch of one."""
+        return lambda: pick(self.encode(views, agents), 0)
 
     @abstractmethod
     def decode(self, observation: Any) -> np.ndarray:
@@ -51,8 +57,8 @@ class Index(Observer):
     def encode(self, views: np.ndarray, agents: np.ndarray) -> np.ndarray:
         return agents["index"].copy()
 
-    def encode_first(self, views: np.ndarray, agents: np.ndarray) -> int:
-        return agents["index"].item()
+    def reader(self, views: np.ndarray, agents: np.ndarray) -> Callable[[], int]:
+        return agents["index"].item
 
     def decode(self, observation: Any) -> np.ndarray:
         raise TypeError("an index observation is the state itself and has no view")
@@ -66,8 +72,8 @@ class Symbolic(Observer):
     def encode(self, views: np.ndarray, agents: np.ndarray) -> np.ndarray:
         return views.copy()
 
-    def encode_first(self, views: np.ndarray, agents: np.ndarray) -> np.ndarray:
-        return views.flatten()
+    def reader(self, views: np.ndarray, agents: np.ndarray) -> Callable[[], np.ndarray]:
+        return views[0].copy
 
     def decode(self, observation: Any) -> np.ndarray:
         return np.asarray(observation, np.uint8)
@@ -96,6 +102,16 @@ class OneHot(Observer):
         fill_onehot(views, self.channels, self.slots, self.width, out)
         return out
 
+    def reader(self, views: np.ndarray, agents: np.ndarray) -> Callable[[], np.ndarray]:
+        arguments, shape = (views, self.channels, self.slots, self.width), (1, self.length)
+        fill = partial(specialize(fill_onehot, *arguments, np.zeros(shape, np.float32)), *arguments)
+
+        def read() -> np.ndarray:
+            fill(out := np.zeros(shape, np.float32))
+            return out[0]
+
+        return read
+
     def decode(self, observation: Any) -> np.ndarray:
         leading, split = observation.shape[:-1], self.slots * self.width
         view = np.empty((*leading, self.view_length), np.uint8)
@@ -123,26 +139,23 @@ class Pixels(Observer):
         self.space = frame = spaces.Box(0, 255, (FRAME_HEIGHT, FRAME_WIDTH, 3), np.uint8)
         if self.windowed:
             self.holdable = np.array([code for code in world.codes if not code or c.PORTABLE[c.kind_of(code)]])
+            self.held_rows = (np.arange(256)[:, np.newaxis] == self.holdable).astype(np.float32)
             held, facing = spaces.Box(0.0, 1.0, self.holdable.shape), spaces.Box(0.0, 1.0, (4,))
             self.space = spaces.Dict(facing=facing, held=held, pixels=frame)
 
     def encode(self, views: np.ndarray, agents: np.ndarray) -> Any:
         cells = views[:, : self.cell_count].copy()
         if self.windowed:
-            cells[:, self.cell_count // 2] = c.cell(c.AGENT) + 1 + views[:, -1]
+            cells[:, self.cell_count // 2] = views[:, -1] + agent_code(c.UP)
         frames = np.zeros((len(views), FRAME_HEIGHT, FRAME_WIDTH, 3), np.uint8)
         paint(frames, cells.reshape(-1, *self.shape), self.tiles, self.top, self.left)
         if not self.windowed:
             return frames
         return {
-            "facing": (views[:, -1:] == np.arange(4)).astype(np.float32),
-            "held": (views[:, -2:-1] == self.holdable).astype(np.float32),
+            "facing": _FACINGS.take(views[:, -1], axis=0),
+            "held": self.held_rows.take(views[:, -2], axis=0),
             "pixels": frames,
         }
-
-    def encode_first(self, views: np.ndarray, agents: np.ndarray) -> Any:
-        encoded = self.encode(views, agents)
-        return {name: part[0] for name, part in encoded.items()} if self.windowed else encoded[0]
 
     def decode(self, observation: Any) -> np.ndarray:
         (height, width), tile = self.shape, self.tile

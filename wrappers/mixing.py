@@ -8,11 +8,11 @@ from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.trees import snapshot, stack
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
-from gym_demogrid.wrappers.bystander import Bystander
+from gym_demogrid.wrappers.outside_spec import OutsideSpec
 from gym_demogrid.wrappers.replay import Batch, DemoRatio, Priorities, Replay, SequenceBatch, Sequences
 
 
-class DemoMixingReplay(Bystander):
+class DemoMixingReplay(OutsideSpec):
     """Remembers what the agent does, and samples batches that mix it with demonstrations.
 
     See `Replay`, which is `self.replay`, for the arguments.
@@ -40,13 +40,13 @@ class DemoMixingReplay(Bystander):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self.replay.begin(stack(self.observation_space, [snapshot(observation)]))
+        self.replay.begin(stack(self.observation_space, [observation]))
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         actions = stack(self.action_space, [snapshot(action)])
         observation, reward, terminated, truncated, _ = result = self.env.step(action)
-        observations = stack(self.observation_space, [snapshot(observation)])
+        observations = stack(self.observation_space, [observation])
         self.replay.add(actions, [reward], observations, [terminated], [truncated])
         return result
 

@@ -10,12 +10,12 @@ from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
-from gym_demogrid.wrappers.bystander import Bystander
+from gym_demogrid.wrappers.outside_spec import OutsideSpec
 from gym_demogrid.wrappers.record_vector import RecordVectorDemonstrations
 from gym_demogrid.wrappers.recording import Recording
 
 
-class RecordDemonstrations(Bystander):
+class RecordDemonstrations(OutsideSpec):
     """Append every episode to a demonstration file as soon as it ends. Takes a vector env too.
 
     Args:

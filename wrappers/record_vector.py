@@ -39,16 +39,15 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         self._mode = compat.autoreset_mode(env)
         # Sync and Async envs hold real envs, whose specs and generators can be read.
         self._has_subenvs = isinstance(core, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
-        if hasattr(core, "lanes"):
-            spec, single = core.spec or core.lanes.template.spec, core.lanes.template
-        else:
-            spec = core.get_attr("spec")[0] if self._has_subenvs else core.spec
-            single = core.envs[0].unwrapped if hasattr(core, "envs") else None
+        spec = core.get_attr("spec")[0] if self._has_subenvs else core.spec
+        single = core.envs[0].unwrapped if hasattr(core, "envs") else None
+        self._ours = spec is not None and "gym_demogrid." in str(spec.entry_point) + str(spec.vector_entry_point)
+        if self._ours and single is None:  # One env, made here, says how to describe them all.
+            single = core.lanes.template if hasattr(core, "lanes") else gym.make(spec.id, **spec.kwargs).unwrapped
         source = Source.of_spec(env.single_observation_space, env.single_action_space, spec, single)
         tapes = [Tape(source, spec and spec.reward_threshold, info_keys) for _ in range(env.num_envs)]
         self._recording = Recording(path, tapes, keep)
         self._info_keys = (*tapes[0].info_keys, "is_success")
-        self._ours = spec is not None and "gym_demogrid." in str(spec.entry_point) + str(spec.vector_entry_point)
 
     def _origins(self, lanes: Iterable[int], before_reset: bool) -> dict[int, Any]:
         if self._ours or not self._has_subenvs:

@@ -9,6 +9,7 @@ from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.file import Appender
 from gym_demogrid.data.replaying import Stream
 from gym_demogrid.data.tape import Tape
+from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
 
 
@@ -37,9 +38,13 @@ class Recording:
 def _save(
     appender: Appender, tape: Tape, keep: Callable[[Episode], Any] | None, terminated: bool, truncated: bool
 ) -> None:
-    episode = tape.episode(terminated, truncated)
-    if episode is not None and (keep is None or keep(episode)):
-        appender.append(episode, taken=tape.rows.clear)
+    try:
+        episode = tape.episode(terminated, truncated)
+        if episode is not None and (keep is None or keep(episode)):
+            appender.append(episode, taken=tape.rows.clear)
+    except DemoGridError:  # It can never be stored, and must not block the episodes after it.
+        tape.rows.clear()
+        raise
     tape.rows.clear()
 
 

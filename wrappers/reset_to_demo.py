@@ -10,10 +10,12 @@ from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.data.replaying import Replayer, check_observation
 from gym_demogrid.errors import DemoGridError, one_of, probability, whole_number
 from gym_demogrid.files import FilePath
+from gym_demogrid.wrappers.outside_spec import OutsideSpec
 
 
-class ResetToDemoState(gym.Wrapper[Any, Any, Any, Any]):
-    """Start a share of episodes part of the way through a demonstration. Use it for training only.
+class ResetToDemoState(OutsideSpec):
+    """Start a share of episodes part of the way through a demonstration. Use it for training only, and
+    inside any recorder or replay, which would otherwise take the replayed steps for the agent's.
 
     The state is reached by replaying the demonstration's actions, so it works on any env whose episodes
     can be replayed. Those steps count towards the time limit. `info["demo_start"]` is (episode, step) on

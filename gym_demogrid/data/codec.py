@@ -77,7 +77,9 @@ def decode(data: bytes | memoryview, depth: int = 0) -> Any:
     def restore(code: int, payload: bytes) -> Any:
         if code in (_ARRAY, _SCALAR):
             name, shape, raw = msgpack.unpackb(payload)
-            array = np.frombuffer(bytearray(raw), _dtype(name)).reshape(shape)
+            if type(raw) is not bytes:  # A number here would be taken for a size to allocate.
+                raise ValueError("an array has no bytes")
+            array = np.ndarray(shape, _dtype(name), bytearray(raw))
             return array if code == _ARRAY else array[()]
         if code in (_TUPLE, _GRAPH) and depth < _MAX_DEPTH:
             items = decode(payload, depth + 1)
@@ -98,4 +100,6 @@ def storable(value: Any) -> Any:
     except DemoGridError:
         if isinstance(value, dict):
             return {storable(key): storable(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(storable, value))
         return Unstored(type(value).__name__)

@@ -41,6 +41,15 @@ def _record(value: Any) -> bytes:
     return FRAME.pack(len(payload), inflated_size, zlib.crc32(payload)) + payload
 
 
+def _source_record(source: Source) -> bytes:
+    data = source.to_data()
+    try:
+        Source.from_data(data)
+    except MALFORMED as error:
+        raise DemoGridError(f"a file from {source} could not be read back: {error}") from None
+    return _record(data)
+
+
 @contextmanager
 def _locked(file: BinaryIO, flags: portalocker.LockFlags) -> Iterator[None]:
     portalocker.lock(file, flags)
@@ -115,7 +124,7 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
 
 def write_file(path: FilePath, source: Source, episodes: Iterable[Episode], overwrite: bool) -> None:
     with new_file(path, overwrite) as file:
-        file.write(_header(0) + _record(source.to_data()))
+        file.write(_header(0) + _source_record(source))
         for episode in episodes:
             episode.check(source.observation_space, source.action_space)
             file.write(_record(vars(episode)))
@@ -133,7 +142,7 @@ class Appender:
     def __init__(self, path: FilePath, source: Source) -> None:
         self.path, self.source = Path(path).expanduser().absolute(), source
         self.unsaved: list[bytes] = []  # Records that a failed write left over, to be tried again.
-        self._source_record = _record(source.to_data())
+        self._source_record = _source_record(source)
         self._attempted_at: int | None = None
         self._synced_at = -_SYNC_SECONDS
         self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,6 @@ _PASSIVE_WRAPPERS = (
     "OrderEnforcing",
     "PassiveEnvChecker",
     "TimeLimit",
-    "DemoMixing",
 )
 
 
@@ -132,8 +131,10 @@ def make_env(env: str | EnvSpec, **kwargs: Any) -> gym.Env[Any, Any]:
     """`gym.make`, with a wrong id or argument reported as bad input."""
     try:
         return gym.make(env, **kwargs)
-    except (gym.error.Error, TypeError, ModuleNotFoundError) as error:
-        raise DemoGridError(f"cannot make {getattr(env, 'id', env)}: {error}") from error
+    except (DemoGridError, OSError):
+        raise
+    except Exception as error:  # An env's constructor may answer a bad argument with anything.
+        raise DemoGridError(f"cannot make {getattr(env, 'id', env)}: {type(error).__name__}: {error}") from error
 
 
 def _defaults(env_id: str, inner: Any) -> dict[str, Any]:

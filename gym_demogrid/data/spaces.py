@@ -55,7 +55,7 @@ def space_to_data(space: Any) -> list[Any]:
     return ["Custom", space.name if isinstance(space, CustomSpace) else type(space).__name__]
 
 
-MAX_SPACE_ELEMENTS = 2**26
+MAX_SPACE_ELEMENTS = 2**25
 
 
 def space_from_data(data: list[Any], budget: list[int] | None = None) -> spaces.Space[Any]:

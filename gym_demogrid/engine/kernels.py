@@ -65,11 +65,11 @@ def step_all(agents: np.ndarray, grids: np.ndarray, rules: np.ndarray, views: np
 @kernel
 def step_first(
     agents: np.ndarray, grids: np.ndarray, rules: np.ndarray, views: np.ndarray, action: int
-) -> tuple[int, float, bool, bool, bool, int]:
+) -> tuple[float, bool, bool, bool, int]:
     agent, grid = agents[0], grids[0]
     step(agent, grid, rules[0], action)
     _look(agent, grid, rules[0], views[0])
-    return agent.index, agent.reward, agent.terminated, agent.truncated, agent.success, agent.stage
+    return agent.reward, agent.terminated, agent.truncated, agent.success, agent.stage
 
 
 @kernel

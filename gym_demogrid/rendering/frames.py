@@ -39,11 +39,17 @@ def draw_frame(batch: Batch, lane: int) -> np.ndarray:
     """The whole level, dimmed where the agent cannot see. What it holds is a badge on the agent."""
     world, agent, grid = batch.world, batch.agents[lane], batch.grids[lane]
     height, width = world.shape
+    row, col = int(agent["row"]), int(agent["col"])
+    if world.view_size:  # A level fills one corner of its square grid. Rolling the spare wall round centres it.
+        used = grid != c.cell(c.WALL)
+        down, right = (
+            int((np.argmax(np.flip(lines)) - np.argmax(lines)) / 2) for lines in (np.any(used, 1), np.any(used, 0))
+        )
+        grid, row, col = np.roll(grid, (down, right), axis=(0, 1)), row + down, col + right
     size = min(LARGEST_TILE, LARGEST_SIDE // max(height, width)) // 2 * 2  # Video encoders want even sides.
     frames = np.empty((1, height * size, width * size, 3), np.uint8)
     paint(frames, grid[np.newaxis], tile_set(world.codes, size), 0, 0)
     frame = frames[0]
-    row, col = int(agent["row"]), int(agent["col"])
     spot = frame[row * size : (row + 1) * size, col * size : (col + 1) * size]
     spot[:] = sprite(agent_code(int(agent["facing"])), size, int(grid[row, col]))
     if agent["held"]:
@@ -54,11 +60,8 @@ def draw_frame(batch: Batch, lane: int) -> np.ndarray:
         spot[corner][1:-1, 1:-1] = sprite(int(agent["held"]), badge - 2)
     if not world.view_size:
         return frame
-    rows, cols = in_sight(batch, lane)
+    rows, cols = in_sight(world, row, col)
     lit = np.s_[rows.start * size : rows.stop * size, cols.start * size : cols.stop * size]
     dimmed = (frame >> 1) + (frame >> 3)
     dimmed[lit] = frame[lit]
-    # A level fills one corner of its square grid. Rolling the spare wall round puts it in the middle.
-    used = grid != c.cell(c.WALL)
-    shifts = [(used.any(axis)[::-1].argmax() - used.any(axis).argmax()) // 2 * size for axis in (1, 0)]
-    return np.roll(dimmed, shifts, axis=(0, 1))
+    return dimmed

@@ -69,7 +69,7 @@ def draw_text(batch: Batch, lane: int, whole_map: bool = True, most: tuple[int, 
     """
     world, agent, grid = batch.world, batch.agents[lane], batch.grids[lane]
     row, col = int(agent["row"]), int(agent["col"])
-    lit_rows, lit_cols = in_sight(batch, lane)
+    lit_rows, lit_cols = in_sight(world, row, col)
     if world.view_size and not whole_map:
         size = world.view_size
         grid = np.pad(grid, size // 2, constant_values=c.cell(c.WALL))[row : row + size, col : col + size]

@@ -6,8 +6,24 @@ import numpy as np
 from gymnasium import spaces
 
 from gym_demogrid.data.trees import ARRAY_SPACES, map_leaves, map_space
+from gym_demogrid.engine.jit import kernel
 
 _PACK_FROM = 32
+
+
+@kernel
+def _pack(values: np.ndarray, slots: np.ndarray, rows: np.ndarray) -> bool:
+    """Write each value as a bit. Returns False, with the rows unfit to read, if one is neither 0 nor 1."""
+    for at in range(len(slots)):
+        source, row = values[at], rows[slots[at]]
+        for byte in range(len(row)):
+            row[byte] = 0
+        for place in range(len(source)):
+            if source[place] != 0:
+                if source[place] != 1:
+                    return False
+                row[place >> 3] |= 128 >> (place & 7)
+    return True
 
 
 class Column:
@@ -19,7 +35,8 @@ class Column:
         self.dtype = np.dtype(space.dtype if fixed else object)
         self.size = int(np.prod(self.shape))
         unit_box = isinstance(space, spaces.Box) and (space.low == 0).all() and (space.high == 1).all()
-        self.packed = self.size >= _PACK_FROM and (unit_box or isinstance(space, spaces.MultiBinary))
+        binary = unit_box or isinstance(space, spaces.MultiBinary)
+        self.packed = binary and self.size >= _PACK_FROM and self.dtype != np.float16  # Numba has no float16.
         # Zeros cost no memory until they are written to.
         self.rows = (
             np.zeros((slots, -(-self.size // 8)), np.uint8)
@@ -31,10 +48,7 @@ class Column:
         if self.dtype == object:
             values = np.fromiter(values, object, len(slots))
         elif self.packed:
-            flat = np.reshape(values, (len(slots), self.size))
-            ones = flat == 1
-            if np.count_nonzero(ones) == np.count_nonzero(flat != 0):
-                self.rows[slots] = np.packbits(ones, axis=1)
+            if _pack(np.asarray(values, self.dtype).reshape(len(slots), self.size), slots, self.rows):
                 return
             self._unpack()
         self.rows[slots] = np.asarray(values).reshape(len(slots), *self.shape)
@@ -55,13 +69,16 @@ class Column:
 class Columns:
     """A `Column` for each leaf of a space."""
 
-    def __init__(self, space: spaces.Space[Any], slots: int) -> None:
-        self.tree = map_space(lambda leaf: Column(leaf, slots), space)
+    def __init__(self, tree: Any) -> None:
+        self.tree = tree
 
     def write(self, slots: np.ndarray, values: Any) -> None:
         map_leaves(lambda column, leaf: column.write(slots, leaf), self.tree, values)
 
     def read(self, slots: np.ndarray) -> Any:
-        if isinstance(self.tree, Column):
-            return self.tree.read(slots)
         return map_leaves(lambda column: column.read(slots), self.tree)
+
+
+def make_columns(space: spaces.Space[Any], slots: int) -> Column | Columns:
+    tree = map_space(lambda leaf: Column(leaf, slots), space)
+    return tree if isinstance(tree, Column) else Columns(tree)

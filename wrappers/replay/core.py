@@ -10,7 +10,7 @@ from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.errors import DemoGridError, probability, whole_number
 from gym_demogrid.files import FilePath
 from gym_demogrid.wrappers.replay import kernels
-from gym_demogrid.wrappers.replay.columns import Columns
+from gym_demogrid.wrappers.replay.columns import make_columns
 from gym_demogrid.wrappers.replay.kernels import AGENT, DEMO
 from gym_demogrid.wrappers.replay.settings import DemoRatio, Priorities, Sequences
 
@@ -107,11 +107,11 @@ class Replay:
             self._ledger[name] = value
         self._slots = np.zeros(sizes.sum(), kernels.SLOT_RECORD)
         self._sums = np.zeros(2 * leaves.sum())
-        self._observations = Columns(observation_space, sizes.sum())
-        self._actions = Columns(action_space, sizes.sum())
+        self._observations = make_columns(observation_space, sizes.sum())
+        self._actions = make_columns(action_space, sizes.sum())
         # Windows that do not start an episode are a period apart at least, so each has a row to itself.
         self._states = np.zeros((sizes.sum() // shape.period + 1, shape.state_size), np.float16)
-        self._lanes = np.arange(lanes)
+        self._lanes, self._no_errors = np.arange(lanes), np.full(lanes, np.nan)
         self._heads = (self._lanes + 1) * ring - 1
         self.running = np.zeros(lanes, bool)  # Which lanes are in an episode.
         if demos:
@@ -146,6 +146,9 @@ class Replay:
         kernels.begin(self._ledger, self._slots, self._sums, self._heads, self.running, lanes)
         self._observations.write(self._heads[lanes], observations)
 
+    def latest_observations(self) -> Any:
+        return self._observations.read(self._heads)
+
     def add(
         self,
         actions: Any,
@@ -163,16 +166,15 @@ class Replay:
         `errors` are its own TD errors, for a first priority; without them new items get the highest yet.
         """
         lanes = self._checked(lanes)
-        errors = np.full(len(lanes), np.nan) if errors is None else errors
-        columns = [
+        rewards, terminated, truncated = (
             np.asarray(rewards, float),
             np.asarray(terminated, bool),
             np.asarray(truncated, bool),
-            np.asarray(errors, float),
-        ]
-        if any(column.shape != lanes.shape for column in columns):
+        )
+        errors = self._no_errors[: len(lanes)] if errors is None else np.asarray(errors, float)
+        if not lanes.shape == rewards.shape == terminated.shape == truncated.shape == errors.shape:
             raise DemoGridError(f"expected one reward, one terminated and one truncated for each of {len(lanes)} lanes")
-        if not self.running[lanes].all():
+        if np.count_nonzero(self.running[lanes]) < len(lanes):
             raise DemoGridError("no episode is running: call begin(), or the env's reset(), before adding a step")
         heads = self._heads[lanes]
         self._actions.write(heads, actions)
@@ -180,7 +182,18 @@ class Replay:
             ages = self._slots["age"][heads]
             starting = (ages % self.sequences.period == 0) & (ages > 0)
             self._states[heads[starting] // self.sequences.period] = states[starting]
-        kernels.add(self._ledger, self._slots, self._sums, self._heads, self.running, lanes, *columns)
+        kernels.add(
+            self._ledger,
+            self._slots,
+            self._sums,
+            self._heads,
+            self.running,
+            lanes,
+            rewards,
+            terminated,
+            truncated,
+            errors,
+        )
         self._observations.write(self._heads[lanes], next_observations)
         self.steps += len(lanes)
 

@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import DictReplayBufferSamples, Repla
 from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
 
 from gym_demogrid.data.demos import Demos, as_demos
-from gym_demogrid.data.trees import leaves, map_leaves, map_space, pick, snapshot
+from gym_demogrid.data.trees import leaves, map_leaves, map_space, pick
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
 from gym_demogrid.wrappers.replay import Batch, DemoRatio, Priorities, Replay
@@ -48,11 +48,15 @@ def _in_sb3_form(demos: Demos, observation_space: spaces.Space[Any]) -> Demos:
 
 
 def _check_image_order(space: Any, observations: Any) -> None:
-    if is_image_space(space) and np.shape(observations)[-3:] != space.shape:
+    if len(space.shape) == 3 and np.shape(observations)[-3:] != space.shape:
         raise DemoGridError(
             "SB3 cannot replay images that it transposes outside VecNormalize. "
             "Wrap the envs in this order: VecNormalize(VecTransposeImage(envs))"
         )
+
+
+def _as_bytes(observations: Any) -> Any:
+    return map_leaves(lambda leaf: np.asarray(leaf).tobytes(), observations)
 
 
 class DemoReplayBuffer(ReplayBuffer):
@@ -128,20 +132,26 @@ class DemoReplayBuffer(ReplayBuffer):
         return len(self.replay) // self.n_envs
 
     def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]) -> None:
-        replay, count = self.replay, self.n_envs
+        replay, done = self.replay, np.asarray(done, bool).ravel()
         # SB3 does not announce a reset, so a step continues an episode only if it starts where the last ended.
-        starting = ~replay.running
-        if self._expected is None:
-            map_leaves(_check_image_order, map_space(lambda leaf: leaf, self.observation_space), obs)
-        else:
-            for differs in leaves(map_leaves(np.not_equal, self._expected, obs)):
-                starting |= differs.reshape(count, -1).any(axis=1)
-        if starting.any():
-            replay.begin(pick(map_leaves(np.atleast_1d, obs), starting), starting)
-        done = np.asarray(done, bool).reshape(count)
-        timed_out = [self.handle_timeout_termination and info.get("TimeLimit.truncated", False) for info in infos]
-        replay.add(action, np.reshape(reward, count), next_obs, done > timed_out, done)
-        self._expected = snapshot(next_obs)
+        if _as_bytes(obs) != self._expected:
+            self._begin_episodes(obs)
+        terminated, self._expected = done, _as_bytes(next_obs)
+        if np.count_nonzero(done):
+            timed_out = [self.handle_timeout_termination and info.get("TimeLimit.truncated", False) for info in infos]
+            terminated, self._expected = done > timed_out, None
+        replay.add(action, np.asarray(reward).ravel(), next_obs, terminated, done)
+
+    def _begin_episodes(self, obs: Any) -> None:
+        map_leaves(_check_image_order, map_space(lambda leaf: leaf, self.observation_space), obs)
+        starting = ~self.replay.running
+
+        def note_changes(latest: np.ndarray, given: Any) -> None:
+            differs = latest.reshape(self.n_envs, -1) != np.asarray(given, latest.dtype).reshape(self.n_envs, -1)
+            starting[differs.any(axis=1)] = True
+
+        map_leaves(note_changes, self.replay.latest_observations(), obs)
+        self.replay.begin(pick(map_leaves(np.atleast_1d, obs), starting), starting)
 
     def sample_batch(
         self, batch_size: int, env: VecNormalize | None, n_steps: int, gamma: float, demo_ratio: float | None = None

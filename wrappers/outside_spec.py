@@ -1,4 +1,4 @@
-"""The base of wrappers that only watch."""
+"""The base of this package's wrappers."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 
-class Bystander(gym.Wrapper[Any, Any, Any, Any]):
-    """Left out of the spec, so that an env remade from it, for evaluation say, does not record as well."""
+class OutsideSpec(gym.Wrapper[Any, Any, Any, Any]):
+    """Left out of the spec: an env remade from that, for evaluation say, must not record or start halfway."""
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
