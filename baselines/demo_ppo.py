@@ -54,7 +54,7 @@ class DemoPPO(RecurrentAgent):
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
         self.network.to(self.settings.device)
-        self.network.bfloat16 = self.settings.bfloat16 and has_fast_bfloat16(self.network.device)
+        self.network.mixed_precision = self.settings.bfloat16 and has_fast_bfloat16(self.network.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s, setup, network = self.settings, self.setup, self.network

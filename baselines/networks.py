@@ -68,7 +68,7 @@ class _Codes(nn.Module):
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # Older torch cannot say.
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # Older torch cannot say.
     return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
@@ -94,7 +94,7 @@ def _spread_memory_spans(lstm: Any, longest: float = 64.0) -> None:
 class Network(nn.Module):
     """Observations, joined with the previous action and reward, through an LSTM or a feed-forward layer."""
 
-    bfloat16 = False  # Compute all but the last layer in half precision. The weights stay in full.
+    mixed_precision = False  # Compute all but the last layer in bfloat16. The weights stay in float32.
 
     def __init__(
         self,
@@ -135,7 +135,7 @@ class Network(nn.Module):
 
     def forward(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the outputs at each step, and the state `[batch, state_size]` after the last."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
             features, state = self._features(percepts, state)
             hidden = self.head(features).relu()
         return self.output(hidden.float()), state.float()

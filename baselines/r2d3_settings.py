@@ -45,7 +45,7 @@ class R2D3Settings:
     target_period: int = ranged(100, 1)  # Updates.
 
 
-# From Paine et al. (2019), and from Acme's R2D2 for the priorities and the target period.
+# From Paine et al. (2019), and from Acme's R2D2 for burn-in, gamma, capacity and the target period.
 PAPER: dict[str, Any] = {
     "demo_ratio": 1 / 256,
     "demo_copies": 0,

@@ -55,6 +55,14 @@ class Results:
         groups = ([run for run in self.runs if run.env == problem.spec.id] for problem in self.problems)
         return [Summary(problem, runs) for problem, runs in zip(self.problems, groups, strict=True) if runs]
 
+    def overview(self) -> list[list[str]]:
+        """With several envs, each agent's median over seeds on each: success, or else return."""
+        if len(self.summaries) < 2:
+            return []
+        agents = list(dict.fromkeys(run.agent for run in self.runs))
+        rows = ([summary.problem.spec.id, *map(summary.median_score, agents)] for summary in self.summaries)
+        return [["Median over seeds", *agents], *rows]
+
     def rows(self) -> list[dict[str, Any]]:
         """One dict for each run, as in results.csv."""
         return [{column: getattr(run, column) for column in COLUMNS} for run in self.runs]
@@ -68,6 +76,8 @@ class Results:
             console.print(Text(f"\n{summary.problem.source}", style="bold"), Text("; ".join(summary.facts)), sep="\n")
             for rows in filter(None, (summary.main_table(), summary.learning_table())):
                 print_table(rows, console)
+        if overview := self.overview():
+            print_table(overview, console)
         for (agent, env, error), seeds in self.failure_groups().items():
             console.print(Text(f"FAILED: {agent} on {env}, {seeds}: {error}", style="red"), soft_wrap=True)
 
@@ -105,7 +115,7 @@ def print_table(rows: list[list[str]], console: Console | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for at, heading in enumerate(rows[0]):
         longest = max((len(row[at]) for row in rows[1:]), default=0)
-        table.add_column(Text(heading), justify="right" if at else "left", min_width=min(longest, 24), overflow="fold")
+        table.add_column(Text(heading), justify="right" if at else "left", min_width=min(longest, 30), overflow="fold")
     for row in rows[1:]:
         table.add_row(*map(Text, row))
     (console or Console()).print(table)

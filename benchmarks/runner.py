@@ -18,6 +18,7 @@ from gym_demogrid.benchmarks.workers import run_jobs
 from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.errors import DemoGridError, one_of, probability, whole_number
 from gym_demogrid.files import FilePath
+from gym_demogrid.registration import TASK_IDS
 
 QUICK_AGENTS = ("frozen", "q", "q-demo-init", "bc", "dqn", "dqn-demos")
 MAX_RUNS = 100_000
@@ -66,7 +67,7 @@ def bench(
     """Train and evaluate each agent on each env with each seed. See docs/benchmarks.md.
 
     Args:
-        envs: Env ids. By default, the env that `demos` are from, or else DemoGrid-v0.
+        envs: Env ids, or "hard-eight" for all eight. By default, the env that `demos` are from, or else DemoGrid-v0.
         agents: Names, or classes of your own. "LABEL=NAME" enters an agent under another label.
         seeds: How many, counting from 0, or the seeds themselves.
         steps, episodes: The training budget of each run; give at most one.
@@ -81,7 +82,8 @@ def bench(
     if out is not None:
         check_folder(out, overwrite)
     recorded = None if demos is None else as_demos(demos)
-    env_ids = list(dict.fromkeys([envs] if isinstance(envs, str) else envs or [_default_env(recorded)]))
+    names = [envs] if isinstance(envs, str) else envs or [_default_env(recorded)]
+    env_ids = list(dict.fromkeys(each for name in names for each in (TASK_IDS if name == "hard-eight" else [name])))
     entries = [agents] if isinstance(agents, str | type) else list(agents)
     if not entries:
         raise DemoGridError("name at least one agent")
@@ -100,6 +102,7 @@ def bench(
         )
         for env_id in env_ids
     ]
+    problems = list({problem.spec.id: problem for problem in problems}.values())  # Two names can mean one env.
     contestants = _contestants(entries, settings or {}, problems)
     plan = Plan(problems, contestants, seed_list, None if stop_at is None else probability("stop_at", stop_at))
     finished: dict[Job, Run] = {}

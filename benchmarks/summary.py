@@ -34,6 +34,12 @@ class Summary:
     def estimate(self, agent: str, column: str) -> Estimate:
         return estimate([getattr(run, column) for run in self.by_agent[agent]])
 
+    def median_score(self, agent: str) -> str:
+        if not (runs := self.by_agent.get(agent)):
+            return "-"
+        success = np.median([run.success_rate for run in runs])
+        return f"{np.median([run.mean_return for run in runs]):.3f}" if np.isnan(success) else f"{success:.1%}"
+
     @property
     def facts(self) -> list[str]:
         problem = self.problem

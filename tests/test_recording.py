@@ -8,6 +8,7 @@ import pytest
 
 from gym_demogrid import DemoGridError, Demos, collect_demos, make_demonstrator
 from gym_demogrid.compat import HAS_NATIVE_VECTOR
+from gym_demogrid.data.codec import Unstored
 from gym_demogrid.data.trees import same
 from gym_demogrid.wrappers import DemoMixingReplay, RecordDemonstrations, ResetToDemoState
 from helpers import CountingEnv, balance, cross_the_lake, needs_native_vector, play, random_demos
@@ -35,6 +36,15 @@ def test_reused_arrays_are_copied_and_chosen_info_is_kept():
     assert first.observations.tolist() == [[0, 0], [0, 1], [0, 2]]
     assert same(second.infos, [{}, {"count": [1, 1]}, {"count": [1, 2]}])
     assert (first.terminated, first.truncated, second.terminated, second.truncated) == (True, False, False, True)
+
+
+def test_info_that_is_not_data_does_not_cost_the_episode():
+    class Odd(gym.Wrapper):
+        def step(self, action):
+            return *self.env.step(action)[:4], {"hook": len, "lives": 3}
+
+    play(RecordDemonstrations(Odd(CountingEnv()), "odd.demos", info_keys=["hook", "lives"]), lambda _: 0)
+    assert Demos.load("odd.demos")[0].infos[-1] == {"hook": Unstored("builtin_function_or_method"), "lives": 3}
 
 
 def test_reset_and_close_keep_a_partial_episode_as_cut():

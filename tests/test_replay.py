@@ -185,7 +185,7 @@ def test_one_hot_observations_take_a_bit_each_and_other_values_survive():
     ones = np.eye(64, dtype=np.float32)
     replay.begin(ones[[3]])
     replay.add([0], [0], ones[[5]], [False], [False])
-    assert replay._observations.tree.rows.nbytes == 8 * 1000
+    assert replay._observations.rows.nbytes == 8 * 1000
     replay.add([1], [0], ones[[7]] / 3, [False], [False])
     batch = replay.sample(50)
     assert (batch.observations == ones[3 + 2 * batch.actions]).all()

@@ -157,6 +157,23 @@ def test_any_sb3_algorithm_and_continuous_actions():
     assert [run.env_steps for run in runs] == [110, 110, 0] and all(-90 < run.mean_return < 0 for run in runs)
 
 
+def test_several_envs_get_an_overview(cli):
+    printed = cli(
+        "bench --env hard-eight DemoGrid-v0 --agent demonstrator random --seeds 1 "
+        "--error-rate 0 --demo-episodes 1 --eval-episodes 3 --debug"
+    )
+    overview = [line.split()[1:] for line in printed.split("Median over seeds")[1].splitlines() if "DemoGrid" in line]
+    assert overview[:8] == [["100.0%", "0.0%"]] * 8 and len(overview) == 9
+
+
+def test_a_reloaded_demo_ppo_renames_colours_as_it_did_in_training():
+    (run,) = bench(
+        "DemoGrid-WallSensor-v0", "demo-ppo", 1, steps=5000, demo_episodes=2, eval_episodes=1, out="out", **QUICK
+    ).runs
+    policy = load_policy(next(Path("out/policies").rglob("*.policy")))
+    assert policy.recolouring is not None and len(play(gym.make(run.env), policy, 0)[0]) > 1
+
+
 def test_stop_at_and_the_demonstrator_agent():
     q, teacher = bench(agents=["q", "demonstrator"], seeds=1, stop_at=1.0, error_rate=0.0, **QUICK).runs
     assert q.success_rate == 1 and q.train_episodes < 500 and teacher.mean_return == pytest.approx(0.946)
@@ -217,6 +234,7 @@ def test_intervals():
         ("bench --agent q q", "entered twice"),
         ("bench --env DemoGird-v0", "cannot make DemoGird-v0"),
         ("bench --env-arg sise=3", "sise"),
+        ("bench --env FrozenLake-v1 --env-arg map_name=9x9", "KeyError"),
         ("bench --agent q --set q.gama=0.9", "Did you mean 'gamma'"),
         ("bench --agent q --set q.gamma=2", "gamma must be a number from 0 to 1"),
         ("bench --agent dqn --set dqn.lr=1", "unknown setting 'lr'"),

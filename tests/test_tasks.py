@@ -3,10 +3,13 @@ import hashlib
 import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gym_demogrid import DemoGridError, collect_demos, make_demonstrator, register_env
 from gym_demogrid.benchmarks.gates import check_gates
 from gym_demogrid.benchmarks.shortcuts import search_for_successes
+from gym_demogrid.data.trees import pick, same
 from gym_demogrid.engine import cells as c
 from gym_demogrid.engine import levels
 from gym_demogrid.engine.jit import subroutine
@@ -121,6 +124,17 @@ def test_a_symmetry_gives_an_episode_that_the_engine_would_play(env_id):
     state["agent"][:3] = col, len(grid) - 1 - row, turned.observations[0][-1]
     seen = [env.set_state(state), *(env.step(action)[0] for action in turned.actions)]
     assert np.array_equal(seen, turned.observations)
+
+
+@given(st.integers(0, 1000), st.integers(0, 23), st.sampled_from(["onehot", "symbolic"]))
+def test_recolouring_hides_any_renaming_and_nothing_else(seed, renaming, mode):
+    env = gym.make("DemoGrid-RememberSensor-v0", obs_mode=mode).unwrapped
+    symmetries, episode = env.symmetries(), collect_demos(env, 1, seed=seed)[0]
+    whole = symmetries.recolourer(1)(episode.observations)
+    assert same(whole, symmetries.recolourer(1)(symmetries.apply(episode, 8 * renaming).observations))
+    assert any(same(whole[0], symmetries.apply(episode, 8 * other).observations) for other in range(24))
+    stepwise = symmetries.recolourer(1)  # It uses nothing from later steps.
+    assert all(same(stepwise(seen[None]), pick(whole, [at])) for at, seen in enumerate(episode.observations))
 
 
 @pytest.mark.parametrize("env_id", ["DemoGrid-PushBlocks-v0", "DemoGrid-RememberSensor-v0"])

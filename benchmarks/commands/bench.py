@@ -1,6 +1,7 @@
 """Compare agents. With no arguments, the quick comparison on DemoGrid-v0."""
 
 import argparse
+import os
 import re
 import time
 from itertools import count as count_from
@@ -20,7 +21,12 @@ def seeds(text: str) -> int | range:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("--env", **many, metavar="ID", help="default: the env of --demos, or DemoGrid-v0; MODULE:ID imports first")
+    add(
+        "--env",
+        **many,
+        metavar="ID",
+        help="default: the env of --demos, or DemoGrid-v0; MODULE:ID imports first; hard-eight is all eight",
+    )
     add("--agent", **many, metavar="NAME", help="see `demogrid list`; also sb3:PPO, module:Class and LABEL=NAME")
     add("--seeds", type=seeds, default=5, metavar="N|A-B", help="default: 5, which is 0-4")
     add("--steps", type=count, metavar="N", help="the budget of each run; default: 50,000")
@@ -49,7 +55,7 @@ def _settings(assignments: list[tuple[str, Any]], agents: list[str]) -> dict[str
 
 
 def _new_folder() -> Path:
-    stamp = time.strftime("%Y-%m-%d-%H%M%S")
+    stamp = time.strftime(f"%Y-%m-%d-%H%M%S-{os.getpid()}")  # Two commands may start in the same second.
     folders = (Path("results", f"{stamp}-{number}" if number > 1 else stamp) for number in count_from(1))
     return next(folder for folder in folders if not folder.exists())
 
