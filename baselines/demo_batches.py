@@ -21,10 +21,10 @@ class DemoBatches:
     """
 
     def __init__(self, demos: Demos, symmetries: Any, recolouring: Any, longest: int, seed: int) -> None:
-        self.recolouring = recolouring
+        self.symmetries, self.recolouring, self.rng = symmetries, recolouring, np.random.default_rng([seed, 4])
         episodes = demos.filter(lambda episode: episode.success is not False) or demos
         pieces = (_piece(episode, start, longest) for episode in episodes for start in range(0, len(episode), longest))
-        self.pieces, self.symmetries, self.rng = (sorted(pieces, key=len), symmetries, np.random.default_rng([seed, 4]))
+        self.pieces = sorted(pieces, key=len)
 
     def loss(self, network: Network, count: int) -> Tensor:
         """The mean cross-entropy of the network's first outputs, as logits, on `count` episodes."""

@@ -162,15 +162,7 @@ class Network(nn.Module):
             features = torch.cat([features, ends[..., None].to(features)], dim=-1)
             input_weights = functional.pad(input_weights, (0, 1), value=-1e4)
         hidden, cell = (half.to(features).contiguous() for half in state[None].chunk(2, dim=-1))
-        outputs, hidden, cell = torch.lstm(
-            features,
-            (hidden, cell),
-            [w.to(features) for w in (input_weights, *other_weights)],
-            True,
-            1,
-            0.0,
-            torch.is_grad_enabled(),
-            False,
-            False,
-        )
+        weights = [weight.to(features) for weight in (input_weights, *other_weights)]
+        plain = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": False}
+        outputs, hidden, cell = torch.lstm(features, (hidden, cell), weights, train=torch.is_grad_enabled(), **plain)  # type: ignore[call-overload]
         return outputs, torch.cat([hidden[0], cell[0]], dim=-1)

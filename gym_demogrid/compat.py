@@ -20,11 +20,9 @@ def autoreset_mode(envs: Any) -> str:
     return str(getattr(mode, "value", mode))
 
 
-def innermost_vector_env(envs: Any) -> Any:
-    """Version 0.29's vector wrappers do not unwrap reliably."""
-    while isinstance(envs, vector_wrapper_class()):
-        envs = envs.env
-    return envs
+def vector_layers(envs: Any) -> list[Any]:
+    """The wrappers from the outside in, then the env itself. Version 0.29's do not unwrap reliably."""
+    return [envs, *vector_layers(envs.env)] if isinstance(envs, vector_wrapper_class()) else [envs]
 
 
 def vector_wrapper_class() -> Any:

@@ -14,7 +14,7 @@ def python_blocks(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
 def test_a_pages_code_runs_in_a_fresh_interpreter(page):
     assert python("\n".join([*python_blocks(page), "print('done')"])).endswith("done")
 

@@ -10,6 +10,7 @@ import signal
 import time
 import zlib
 from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -105,12 +106,25 @@ def test_a_full_disk_is_named_and_loses_nothing():
     assert seeds_in("full.demos") == [0, 1]
 
 
+def test_a_failed_write_leaves_a_vector_envs_episodes_whole(monkeypatch):
+    envs = RecordDemonstrations(
+        gym.vector.SyncVectorEnv([lambda: gym.make("DemoGrid-v0", max_steps=2)] * 3), "many.demos"
+    )
+    envs.reset(seed=0), envs.step([0, 0, 0])
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(demo_file, "_write_at", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        envs.step([1, 1, 1])
+    envs.step([3, 3, 3]), envs.step([3, 3, 3]), envs.close()
+    demos = Demos.load("many.demos")
+    assert [episode.truncated for episode in demos[:3]] == [True] * 3 and len(demos) == 6 and demos.verify() == []
+
+
 def test_an_interrupt_just_after_a_commit_stores_no_duplicate(monkeypatch):
     env = RecordDemonstrations(gym.make("CartPole-v1"), "once.demos")
     commit = demo_file.Appender._commit_next
 
     def interrupted(appender, *arguments):
-        unsaved = list(appender.unsaved)
+        unsaved = appender.unsaved.copy()
         attempted_at = arguments[1]
         commit(appender, *arguments)
         appender.unsaved, appender._attempted_at = unsaved, attempted_at

@@ -52,6 +52,7 @@ class RecordDemonstrations(OutsideSpec):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._recording.finish(0)
+        self._recording.appender.write()
         inner: Any = self.env.unwrapped
         reports_seed = hasattr(type(inner), "episode_seed")
         if seed is None and not reports_seed and inner._np_random is None:
@@ -72,6 +73,7 @@ class RecordDemonstrations(OutsideSpec):
         self._tape.add(taken, observation, reward, info)
         if terminated or truncated:
             self._recording.finish(0, terminated, truncated)
+            self._recording.appender.write()
         return result
 
     def close(self) -> None:

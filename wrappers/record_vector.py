@@ -10,7 +10,7 @@ from gymnasium.vector.utils import iterate
 
 from gym_demogrid import compat
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.source import Source
+from gym_demogrid.data.source import Source, alters_data
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.files import FilePath
@@ -35,7 +35,8 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         self, env: Any, path: FilePath, info_keys: Iterable[str] = (), keep: Callable[[Episode], Any] | None = None
     ) -> None:
         super().__init__(env)
-        self._core = core = compat.innermost_vector_env(env)
+        *wrappers, core = compat.vector_layers(env)
+        self._core = core
         self._mode = compat.autoreset_mode(env)
         # Sync and Async envs hold real envs, whose specs and generators can be read.
         self._has_subenvs = isinstance(core, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
@@ -45,6 +46,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         if self._ours and single is None:  # One env, made here, says how to describe them all.
             single = core.lanes.template if hasattr(core, "lanes") else gym.make(spec.id, **spec.kwargs).unwrapped
         source = Source.of_spec(env.single_observation_space, env.single_action_space, spec, single)
+        source.wrappers += [[name, None] for w in reversed(wrappers) if alters_data(name := type(w).__name__)]
         tapes = [Tape(source, spec and spec.reward_threshold, info_keys) for _ in range(env.num_envs)]
         self._recording = Recording(path, tapes, keep)
         self._info_keys = (*tapes[0].info_keys, "is_success")
@@ -72,6 +74,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         seeds = range(int(seed), int(seed) + self.env.num_envs) if isinstance(seed, Integral) else seed
         each = list(iterate(self.env.observation_space, observations))
         self._begin(origins, each, infos, seeds if self._has_subenvs else None, given or None)
+        self._recording.appender.write()
         return observations, infos
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -98,6 +101,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
             origins = self._origins(ended, before_reset=False)
         if origins:
             self._begin(origins, each, infos, None, None)
+        self._recording.appender.write()
         return result
 
     def close(self, **kwargs: Any) -> None:

@@ -27,7 +27,8 @@ class Recording:
         return Recording, (self.appender.path, tapes, self.keep)
 
     def finish(self, lane: int, terminated: bool = False, truncated: bool = False) -> None:
-        _save(self.appender, self.tapes[lane], self.keep, terminated, truncated)
+        """Hand the tape's episode to the appender. Writing is a separate step, since it can fail."""
+        _hand_over(self.appender, self.tapes[lane], self.keep, terminated, truncated)
 
     def close(self) -> None:
         for lane in range(len(self.tapes)):
@@ -35,13 +36,13 @@ class Recording:
         self.appender.flush()
 
 
-def _save(
+def _hand_over(
     appender: Appender, tape: Tape, keep: Callable[[Episode], Any] | None, terminated: bool, truncated: bool
 ) -> None:
     try:
         episode = tape.episode(terminated, truncated)
         if episode is not None and (keep is None or keep(episode)):
-            appender.append(episode, taken=tape.rows.clear)
+            appender.hold(episode)
     except DemoGridError:  # It can never be stored, and must not block the episodes after it.
         tape.rows.clear()
         raise
@@ -51,6 +52,6 @@ def _save(
 def _save_leftovers(owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
     if os.getpid() == owner:  # A forked child inherits the tapes, but they are the parent's to save.
         for tape in tapes:
-            _save(appender, tape, keep, False, False)
+            _hand_over(appender, tape, keep, False, False)
         if appender.unsaved:
             appender.flush()

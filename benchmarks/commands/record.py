@@ -73,12 +73,13 @@ def run(options: argparse.Namespace) -> None:
         console = Console(stderr=True)
         try:
             for episode in track(islice(episodes, wanted), "Episodes", wanted, console=console, transient=True):
-                appender.append(episode)
+                appender.hold(episode)
+                appender.write()
                 steps, total = steps + len(episode), total + episode.total_reward
         except KeyboardInterrupt:
             unfiltered = not options.only_successes and options.min_return is None
             if unfiltered and (partial := tape.episode()) is not None:
-                appender.append(partial)
+                appender.hold(partial)
             raise
         finally:
             appender.flush()

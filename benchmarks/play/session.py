@@ -99,7 +99,8 @@ class Session:
 
     def _save(self, terminated: bool = False, truncated: bool = False) -> None:
         if (episode := self.tape.episode(terminated, truncated)) is not None:
-            self.appender.append(episode, taken=self.tape.rows.clear)
+            self.appender.hold(episode)
+            self.tape.rows.clear()
             self.appender.flush()
             self.saved += 1
             verdict = {True: "Success", False: "No success", None: "Ended"}[episode.success]
@@ -107,6 +108,7 @@ class Session:
 
     def close(self) -> None:
         self._save()
+        self.appender.write()  # A second try, if a write has failed.
 
     def status_lines(self) -> list[str]:
         by_action: dict[int, list[str]] = {}

@@ -4,7 +4,8 @@ import os
 import struct
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -141,20 +142,22 @@ class Appender:
 
     def __init__(self, path: FilePath, source: Source) -> None:
         self.path, self.source = Path(path).expanduser().absolute(), source
-        self.unsaved: list[bytes] = []  # Records that a failed write left over, to be tried again.
+        self.unsaved: deque[bytes] = deque()  # A record stays here until it is committed, however a write fails.
         self._source_record = _source_record(source)
         self._attempted_at: int | None = None
         self._synced_at = -_SYNC_SECONDS
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.flush()
 
-    def append(self, episode: Episode, taken: Callable[[], None] = lambda: None) -> None:
-        """`taken` is called once the episode is in this appender's care, even if writing it then fails."""
+    def hold(self, episode: Episode) -> None:
+        """Take the episode into this appender's care, for the next `write` or `flush`."""
         episode.check(self.source.observation_space, self.source.action_space)
         self.unsaved.append(_record(vars(episode)))
-        taken()
-        # Slow recordings, such as a person's, reach the disk at once; fast ones pay for that once a second.
-        self.flush(sync=time.monotonic() - self._synced_at >= _SYNC_SECONDS)
+
+    def write(self) -> None:
+        """Slow recordings, such as a person's, reach the disk at once; fast ones pay for that once a second."""
+        if self.unsaved:
+            self.flush(sync=time.monotonic() - self._synced_at >= _SYNC_SECONDS)
 
     def flush(self, sync: bool = True) -> None:
         try:
@@ -194,7 +197,8 @@ class Appender:
             end += len(record)
             file.seek(0)
             file.write(_header(end))
-        self._attempted_at, self.unsaved = None, self.unsaved[1:]
+        self.unsaved.popleft()
+        self._attempted_at = None
         return end
 
     def _already_committed(self, file: BinaryIO, end: int, record: bytes) -> bool:

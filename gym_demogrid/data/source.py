@@ -49,9 +49,7 @@ class Source:
             for name, value in kwargs.items()
             if name not in _NOT_SETTINGS and not (name in defaults and same(storable(value), storable(defaults[name])))
         }
-        wrappers = [
-            [w.name, storable(w.kwargs)] for w in spec.additional_wrappers if not w.name.startswith(_PASSIVE_WRAPPERS)
-        ]
+        wrappers = [[w.name, storable(w.kwargs)] for w in spec.additional_wrappers if alters_data(w.name)]
         return cls(observation_space, action_space, spec.id, changed, wrappers)
 
     def to_data(self) -> dict[str, Any]:
@@ -112,6 +110,10 @@ class Source:
                 f"cannot make {self.env_id} again: its {missing[0]} was not plain data. Pass the env itself"
             )
         return make_env(env_id or str(self.env_id), **{**self.env_kwargs, **kwargs})
+
+
+def alters_data(wrapper_name: str) -> bool:
+    return not wrapper_name.startswith(_PASSIVE_WRAPPERS)
 
 
 class SpacesOnlyEnv(gym.Env[Any, Any]):
