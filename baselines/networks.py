@@ -37,6 +37,8 @@ class _Residual(nn.Module):
 class ResNet(nn.Module):
     """IMPALA's torso: three stages, each a convolution, a pooling and `blocks` residual blocks."""
 
+    background: Tensor
+
     def __init__(self, shape: tuple[int, ...], width: int, blocks: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
@@ -44,10 +46,14 @@ class ResNet(nn.Module):
             layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
             layers += [_Residual(after) for _ in range(blocks)]
         self.layers = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
+        self.register_buffer("background", torch.zeros(shape))
         self.size = 2 * width * -(-shape[1] // 8) * -(-shape[2] // 8)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.layers((images / 255).contiguous(memory_format=torch.channels_last))
+        # Unless the first frames' mean is taken off, what never changes drowns out what does.
+        if not self.background.any():
+            self.background.copy_(images.float().mean(dim=0))
+        return self.layers(((images - self.background) / 64).contiguous(memory_format=torch.channels_last))
 
 
 class _Codes(nn.Module):

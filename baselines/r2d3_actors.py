@@ -19,12 +19,13 @@ class Actors:
         self, lanes: TrainingLanes, learner: Network, replay: Replay, settings: R2D3Settings, seed: int
     ) -> None:
         self.lanes, self.learner, self.replay, self.gamma = lanes, learner, replay, settings.gamma
+        observations = lanes.reset()
+        Memory(learner, settings.actors).see(observations)  # Its first frames set the background that all copies share.
         self.network = copy.deepcopy(learner)
         self.epsilons = actor_epsilons(settings.actors, settings.epsilon, settings.epsilon_spread)
         self.rng = np.random.default_rng([seed, 3])
         self.memory = Memory(self.network, settings.actors)
         self.ended = np.zeros(settings.actors, bool)
-        observations = lanes.reset()
         replay.begin(observations)
         self.state_before = self.memory.state
         self.q = dueling(self.memory.see(observations))
