@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.engine.batch import Batch, check_batch_size
+from gym_demogrid.engine.kernels import copy_outcomes
 from gym_demogrid.env import GridEnv
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.rendering.renderer import Renderer
@@ -77,5 +78,13 @@ class Lanes:
         return encoded.tolist() if encoded.ndim == 1 else list(encoded)
 
     def outcome(self) -> Outcome:
-        agents = self.batch.agents
-        return Outcome(*[agents[field].copy() for field in Outcome._fields])
+        count = len(self.batch.lanes)
+        outcome = Outcome(
+            np.empty(count),
+            np.empty(count, bool),
+            np.empty(count, bool),
+            np.empty(count, bool),
+            np.empty(count, np.int64),
+        )
+        copy_outcomes(self.batch.agents, *outcome)
+        return outcome

@@ -1,6 +1,7 @@
 """How fast the learners train."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -14,8 +15,8 @@ from gym_demogrid.errors import require
 
 
 def _through_the_runner(env_id: str, agent: str, steps: int, **settings: Any) -> Work:
-    """A whole run, with its set-up and evaluations."""
-    problem = Problem.of(env_id, {}, steps=steps)
+    """A whole run with its set-up, but with one episode for each evaluation, since the peers have none."""
+    problem = replace(Problem.of(env_id, {}, steps=steps, eval_episodes=1), validation_episodes=1)
     return lambda: execute(problem, Contestant(agent, settings), 0, None, reraise=True).env_steps
 
 

@@ -17,6 +17,8 @@ from gym_demogrid.errors import DemoGridError
 _ARRAY, _SCALAR, _TUPLE, _BIG_INT, _GRAPH, _UNSTORED = range(1, 7)
 _PLAIN_KINDS = "biufcSU"
 _MAX_DEPTH = 32
+_FIRST_BUFFER = 1024  # It grows as needed. The default is too large to allocate for each small array.
+_NUMPY_VALUES = (np.ndarray, np.generic)
 
 # Whatever a library raises over bytes that are not what they claim. Gymnasium 0.29 checks by assertion.
 MALFORMED = (
@@ -49,9 +51,11 @@ def _dtype(name: str) -> np.dtype[Any]:
 
 
 def _extension(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _PLAIN_KINDS:
+    if isinstance(value, _NUMPY_VALUES) and value.dtype.kind in _PLAIN_KINDS:
         code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
-        return msgpack.ExtType(code, msgpack.packb((value.dtype.str, value.shape, value.tobytes())))
+        return msgpack.ExtType(
+            code, msgpack.packb((value.dtype.str, value.shape, value.tobytes()), buf_size=_FIRST_BUFFER)
+        )
     if isinstance(value, tuple):
         return msgpack.ExtType(_GRAPH if isinstance(value, GraphInstance) else _TUPLE, encode(list(value)))
     if type(value) is int:
@@ -70,7 +74,9 @@ def _extension(value: Any) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    return msgpack.packb(value, default=_extension, strict_types=True, unicode_errors="surrogatepass")
+    return msgpack.packb(
+        value, default=_extension, strict_types=True, unicode_errors="surrogatepass", buf_size=_FIRST_BUFFER
+    )
 
 
 def decode(data: bytes | memoryview, depth: int = 0) -> Any:

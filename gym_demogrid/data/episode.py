@@ -54,18 +54,19 @@ class Episode:
         )
         if not isinstance(self.infos, list) or len(self.infos) not in (0, len(rewards) + 1):
             raise DemoGridError(f"infos must be an empty list, or a list of {len(rewards) + 1} dicts")
-        for name, kind in _FIELD_TYPES:
-            if not isinstance(getattr(self, name), kind):
-                raise DemoGridError(f"{name} cannot be a {type(getattr(self, name)).__name__}")
+        values = self.terminated, self.truncated, self.seed, self.options, self.success, self.origin
+        if not all(map(isinstance, values, _FIELD_TYPES.values())):
+            name = next(name for name, kind in _FIELD_TYPES.items() if not isinstance(getattr(self, name), kind))
+            raise DemoGridError(f"{name} cannot be a {type(getattr(self, name)).__name__}")
         if self.seed is not None and self.seed < 0:
             raise DemoGridError(f"seed cannot be negative; got {self.seed}")
 
 
-_FIELD_TYPES = (
-    ("terminated", (bool, np.bool_)),
-    ("truncated", (bool, np.bool_)),
-    ("seed", (int, np.integer, type(None))),
-    ("options", (dict, type(None))),
-    ("success", (bool, np.bool_, type(None))),
-    ("origin", (dict, type(None))),
-)
+_FIELD_TYPES: dict[str, Any] = {
+    "terminated": (bool, np.bool_),
+    "truncated": (bool, np.bool_),
+    "seed": (type(None), int, np.integer),
+    "options": (type(None), dict),
+    "success": (bool, type(None), np.bool_),
+    "origin": (dict, type(None)),
+}

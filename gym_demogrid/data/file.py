@@ -1,5 +1,6 @@
 """The demonstration file: a header, then records that are only ever appended. See docs/file-formats.md."""
 
+import gc
 import os
 import struct
 import time
@@ -60,6 +61,18 @@ def _locked(file: BinaryIO, flags: portalocker.LockFlags) -> Iterator[None]:
         portalocker.unlock(file)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes no garbage, and scanning the growing list for some would make it slower than linear."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
 def _committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> int:
     """Bytes past this length are an append that never finished."""
     size = file.seek(0, os.SEEK_END)
@@ -106,14 +119,15 @@ def _read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
 def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episode]]:
     """With `salvage`, damaged episodes are passed over and a cut-off end is left out."""
     episodes: list[Episode] = []
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, _collector_paused():
         with _locked(file, portalocker.LockFlags.SHARED):  # Committed bytes never change, so the rest needs none.
             end = _committed_length(file, path, salvage)
         source = _read_source(file, end, path)
+        spaces = source.observation_space, source.action_space
         while file.tell() < end:
             try:
                 episode = Episode(**_read_record(file, end))
-                episode.check(source.observation_space, source.action_space)
+                episode.check(*spaces)
                 episodes.append(episode)
             except MALFORMED as error:
                 if not salvage:
@@ -147,7 +161,7 @@ class Appender:
         self._attempted_at: int | None = None
         self._synced_at = -_SYNC_SECONDS
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.flush()
+        self.flush(sync=False)  # The first episode's sync covers the header too.
 
     def hold(self, episode: Episode) -> None:
         """Take the episode into this appender's care, for the next `write` or `flush`."""
@@ -161,10 +175,8 @@ class Appender:
 
     def flush(self, sync: bool = True) -> None:
         try:
-            with (
-                open(self.path, "r+b", buffering=0, opener=_open_or_create) as file,
-                _locked(file, portalocker.LockFlags.EXCLUSIVE),
-            ):
+            with open(self.path, "r+b", buffering=0, opener=_open_or_create) as file:
+                portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)  # Closing the file unlocks it.
                 end = self._prepare(file)
                 while self.unsaved:
                     end = self._commit_next(file, end, sync)

@@ -15,10 +15,11 @@ _IMMUTABLE = frozenset({int, float, bool, str, type(None), np.int64, np.int32, n
 
 def snapshot(value: Any) -> Any:
     """A copy that an env or a policy cannot change by reusing its arrays."""
-    if type(value) is np.ndarray:
-        return value.copy()
-    if type(value) in _IMMUTABLE:
+    kind = type(value)
+    if kind in _IMMUTABLE:
         return value
+    if kind is np.ndarray:
+        return value.copy()
     if isinstance(value, dict):
         return {key: snapshot(item) for key, item in value.items()}
     return copy.deepcopy(value)

@@ -14,6 +14,12 @@ def state_index(agent: Record, grid: np.ndarray) -> int:
 
 
 @rule
+def _copy(target: np.ndarray, to: int, source: np.ndarray, start: int, count: int) -> None:
+    for at in range(count):  # Unsigned indices spare Numba its wraparound test.
+        target[np.uint64(to + at)] = source[np.uint64(start + at)]
+
+
+@rule
 def _look(agent: Record, grid: np.ndarray, rules: Record, view: np.ndarray) -> None:
     """Fill `view`: a window, the held thing and the facing; or the whole map; or nothing, if it is empty."""
     height, width = grid.shape
@@ -24,10 +30,13 @@ def _look(agent: Record, grid: np.ndarray, rules: Record, view: np.ndarray) -> N
             view[at] = c.cell(c.WALL)
         first, last = max(left, 0), min(left + size, width)
         for row in range(max(top, 0), min(top + size, height)):
-            # Unsigned indices spare Numba its wraparound test in the engine's hottest loop.
-            offset = np.uint64((row - top) * size + first - left)
-            for col in range(np.uint64(last - first)):
-                view[offset + col] = grid[np.uint64(row), np.uint64(first) + col]
+            # Copies of a constant length compile to a few moves; a loop's set-up would cost more than the row.
+            offset, count, source = (row - top) * size + first - left, last - first, grid[np.uint64(row)]
+            if 4 <= count <= 8:
+                _copy(view, offset, source, first, 4)
+                _copy(view, offset + count - 4, source, last - 4, 4)
+            else:
+                _copy(view, offset, source, first, count)
         view[size * size], view[size * size + 1] = agent.held, agent.facing
         return
     agent.index = state_index(agent, grid)
@@ -70,6 +79,22 @@ def step_first(
     step(agent, grid, rules[0], action)
     _look(agent, grid, rules[0], views[0])
     return agent.reward, agent.terminated, agent.truncated, agent.success, agent.stage
+
+
+@kernel
+def copy_outcomes(
+    agents: np.ndarray,
+    reward: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    success: np.ndarray,
+    stage: np.ndarray,
+) -> None:
+    """One pass over the records, where NumPy would make five."""
+    for lane in range(len(agents)):
+        agent = agents[lane]
+        reward[lane], success[lane], stage[lane] = agent.reward, agent.success, agent.stage
+        terminated[lane], truncated[lane] = agent.terminated, agent.truncated
 
 
 @kernel
