@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Before torch and pygame load: tests run side by side, and without a screen.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -10,6 +11,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gym_demogrid.benchmarks.cli import main
+
+# A background job inherits an ignored SIGINT, and so would the processes that the Ctrl-C tests start.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
