@@ -7,6 +7,9 @@ from gym_demogrid.engine.jit import kernel, rule
 from gym_demogrid.engine.rules import step
 from gym_demogrid.engine.state import Record
 
+_ALL_BITS = np.uint64(2**64 - 1)
+_WALLS = np.uint64(0x0101010101010101 * c.cell(c.WALL))
+
 
 @rule
 def state_index(agent: Record, grid: np.ndarray) -> int:
@@ -14,9 +17,41 @@ def state_index(agent: Record, grid: np.ndarray) -> int:
 
 
 @rule
-def _copy(target: np.ndarray, to: int, source: np.ndarray, start: int, count: int) -> None:
-    for at in range(count):  # Unsigned indices spare Numba its wraparound test.
-        target[np.uint64(to + at)] = source[np.uint64(start + at)]
+def _copy_window(agent: Record, grid: np.ndarray, size: int, view: np.ndarray) -> None:
+    for row in range(size):
+        for col in range(size):
+            view[np.uint64(row * size + col)] = c.cell_at(
+                grid, agent.row + row - size // 2, agent.col + col - size // 2
+            )
+
+
+@rule
+def _copy_narrow_window(agent: Record, grid: np.ndarray, size: int, view: np.ndarray) -> None:
+    """Each row is one 64-bit word, so the grid's edges cost masks instead of branches that mispredict.
+
+    The byte loops compile to single loads and stores. Unsigned indices spare Numba its wraparound test.
+    """
+    height, width = grid.shape
+    left = agent.col - size // 2
+    start = min(max(left, 0), width - 8)
+    dropped, padded = np.uint64(8 * max(left - start, 0)), np.uint64(8 * max(start - left, 0))
+    columns_inside = (_ALL_BITS >> dropped) << padded
+    for at in range(size):
+        row = agent.row - size // 2 + at
+        nearest = min(max(row, 0), height - 1)
+        source, word = grid[np.uint64(nearest)], np.uint64(0)
+        for byte in range(8):
+            word |= np.uint64(source[np.uint64(start + byte)]) << np.uint64(8 * byte)
+        inside = columns_inside * np.uint64(row == nearest)
+        word = ((word >> dropped) << padded) & inside | _WALLS & ~inside
+        _store_four(view, at * size, word)
+        _store_four(view, at * size + size - 4, word >> np.uint64(8 * (size - 4)))
+
+
+@rule
+def _store_four(view: np.ndarray, start: int, word: np.uint64) -> None:
+    for byte in range(4):
+        view[np.uint64(start + byte)] = word >> np.uint64(8 * byte)
 
 
 @rule
@@ -25,18 +60,10 @@ def _look(agent: Record, grid: np.ndarray, rules: Record, view: np.ndarray) -> N
     height, width = grid.shape
     size = rules.view_size
     if size:
-        top, left = agent.row - size // 2, agent.col - size // 2
-        for at in range(size * size):
-            view[at] = c.cell(c.WALL)
-        first, last = max(left, 0), min(left + size, width)
-        for row in range(max(top, 0), min(top + size, height)):
-            # Copies of a constant length compile to a few moves; a loop's set-up would cost more than the row.
-            offset, count, source = (row - top) * size + first - left, last - first, grid[np.uint64(row)]
-            if 4 <= count <= 8:
-                _copy(view, offset, source, first, 4)
-                _copy(view, offset + count - 4, source, last - 4, 4)
-            else:
-                _copy(view, offset, source, first, count)
+        if 4 <= size <= 8 <= width:
+            _copy_narrow_window(agent, grid, size, view)
+        else:
+            _copy_window(agent, grid, size, view)
         view[size * size], view[size * size + 1] = agent.held, agent.facing
         return
     agent.index = state_index(agent, grid)

@@ -69,7 +69,7 @@ def fill(grid: np.ndarray, area: Area, code: int) -> None:
         raise ValueError("the level does not fit its grid")
     for row in range(top, top + height):
         for col in range(left, left + width):
-            grid[row, col] = code
+            grid[np.uint64(row), np.uint64(col)] = code  # Unsigned indices let the loop be vectorized.
 
 
 @rule
