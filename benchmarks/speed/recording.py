@@ -22,7 +22,6 @@ OURS, MINARI = "ours", "Minari"
 
 
 def _record(path: Path, env_id: str, steps: int, **kwargs: Any) -> int:
-    path.unlink(missing_ok=True)
     with RecordDemonstrations(gym.make(env_id, **kwargs), path) as env:
         stepping(env, steps)()
     return steps
@@ -31,12 +30,9 @@ def _record(path: Path, env_id: str, steps: int, **kwargs: Any) -> int:
 def _compare(
     folder: Path, name: str, env_id: str, steps: int, targets: tuple[Any, Any], **kwargs: Any
 ) -> Iterator[str]:
-    path, minari, versions = (
-        folder / f"{name}.demos",
-        peer("jax") and peer("minari"),
-        count(),
-    )  # Its collector needs JAX.
-    recorders: dict[str, Work] = {OURS: lambda: _record(path, env_id, steps, **kwargs)}
+    minari = peer("jax") and peer("minari")  # Its collector needs JAX.
+    path, ours, versions = folder / f"{name}-0.demos", count(), count()
+    recorders: dict[str, Work] = {OURS: lambda: _record(folder / f"{name}-{next(ours)}.demos", env_id, steps, **kwargs)}
     loaders: dict[str, Work] = {OURS: lambda: Demos.load(path).total_steps}
     if minari:
 

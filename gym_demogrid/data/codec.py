@@ -3,9 +3,10 @@
 import os
 import struct
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import msgpack
@@ -79,23 +80,25 @@ def encode(value: Any) -> bytes:
     )
 
 
-def decode(data: bytes | memoryview, depth: int = 0) -> Any:
-    def restore(code: int, payload: bytes) -> Any:
-        if code in (_ARRAY, _SCALAR):
-            name, shape, raw = msgpack.unpackb(payload)
-            if type(raw) is not bytes:  # A number here would be taken for a size to allocate.
-                raise ValueError("an array has no bytes")
-            array = np.ndarray(shape, _dtype(name), bytearray(raw))
-            return array if code == _ARRAY else array[()]
-        if code in (_TUPLE, _GRAPH) and depth < _MAX_DEPTH:
-            items = decode(payload, depth + 1)
-            return tuple(items) if code == _TUPLE else GraphInstance(*items)
-        if code == _BIG_INT:
-            return int.from_bytes(payload, "little", signed=True)
-        if code == _UNSTORED:
-            return Unstored(payload.decode())
-        raise ValueError(f"unknown or too deeply nested value of type {code}")
+def _restore(code: int, payload: bytes, depth: int = 0) -> Any:
+    if code == _ARRAY:
+        name, shape, raw = msgpack.unpackb(payload)
+        if type(raw) is not bytes:  # A number here would be taken for a size to allocate.
+            raise ValueError("an array has no bytes")
+        return np.ndarray(shape, _dtype(name), bytearray(raw))
+    if code == _BIG_INT:
+        return int.from_bytes(payload, "little", signed=True)
+    if code == _SCALAR:
+        return _restore(_ARRAY, payload)[()]
+    if code in (_TUPLE, _GRAPH) and depth < _MAX_DEPTH:
+        items = decode(payload, partial(_restore, depth=depth + 1))
+        return tuple(items) if code == _TUPLE else GraphInstance(*items)
+    if code == _UNSTORED:
+        return Unstored(payload.decode())
+    raise ValueError(f"unknown or too deeply nested value of type {code}")
 
+
+def decode(data: bytes | memoryview, restore: Callable[[int, bytes], Any] = _restore) -> Any:
     return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
 
 

@@ -48,12 +48,11 @@ class Episode:
         rewards = self.rewards
         if not (isinstance(rewards, np.ndarray) and rewards.ndim == 1 and len(rewards) and rewards.dtype.kind in "iuf"):
             raise DemoGridError("rewards must be a NumPy array of one number for each step, with at least one step")
-        check_stacked("actions", action_space, self.actions, len(rewards))
-        check_stacked(
-            "observations (one more than the actions)", observation_space, self.observations, len(rewards) + 1
-        )
-        if not isinstance(self.infos, list) or len(self.infos) not in (0, len(rewards) + 1):
-            raise DemoGridError(f"infos must be an empty list, or a list of {len(rewards) + 1} dicts")
+        steps = len(rewards)
+        check_stacked("actions", action_space, self.actions, steps)
+        check_stacked("observations (one more than the actions)", observation_space, self.observations, steps + 1)
+        if not isinstance(self.infos, list) or (self.infos and len(self.infos) != steps + 1):
+            raise DemoGridError(f"infos must be an empty list, or a list of {steps + 1} dicts")
         values = self.terminated, self.truncated, self.seed, self.options, self.success, self.origin
         if not all(map(isinstance, values, _FIELD_TYPES.values())):
             name = next(name for name, kind in _FIELD_TYPES.items() if not isinstance(getattr(self, name), kind))

@@ -99,19 +99,22 @@ def _committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> 
     return committed
 
 
-def _read_record(file: BinaryIO, end: int) -> Any:
+def _read_record(file: BinaryIO, room: int) -> tuple[Any, int]:
+    """The next value, and how many bytes are left of `room` after it. Asking the file would be a system call."""
     stored_size, inflated_size, checksum = FRAME.unpack(file.read(FRAME.size))
-    if stored_size > end - file.tell() or inflated_size > min(MAX_RECORD_BYTES, stored_size * _BEST_DEFLATE_RATIO):
+    too_inflated = inflated_size and inflated_size > min(MAX_RECORD_BYTES, stored_size * _BEST_DEFLATE_RATIO)
+    room -= FRAME.size + stored_size
+    if room < 0 or too_inflated:
         raise ValueError(f"it claims an impossible size of {max(stored_size, inflated_size):,} bytes")
     payload = file.read(stored_size)
     if zlib.crc32(payload) != checksum:
         raise ValueError("its checksum is wrong")
-    return decode(zlib.decompressobj().decompress(payload, inflated_size) if inflated_size else payload)
+    return decode(zlib.decompressobj().decompress(payload, inflated_size) if inflated_size else payload), room
 
 
 def _read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
     try:
-        return Source.from_data(_read_record(file, end))
+        return Source.from_data(_read_record(file, end - file.tell())[0])
     except MALFORMED as error:
         raise DemoFileError(f"{path} is damaged in its description of the env: {error}") from None
 
@@ -119,17 +122,19 @@ def _read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
 def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episode]]:
     """With `salvage`, damaged episodes are passed over and a cut-off end is left out."""
     episodes: list[Episode] = []
-    with open(path, "rb") as file, _collector_paused():
+    with open(path, "rb", buffering=2**16) as file, _collector_paused():
         with _locked(file, portalocker.LockFlags.SHARED):  # Committed bytes never change, so the rest needs none.
             end = _committed_length(file, path, salvage)
         source = _read_source(file, end, path)
-        spaces = source.observation_space, source.action_space
-        while file.tell() < end:
+        room = end - file.tell()
+        while room > 0:
             try:
-                episode = Episode(**_read_record(file, end))
-                episode.check(*spaces)
+                fields, room = _read_record(file, room)
+                episode = Episode(**fields)
+                episode.check(source.observation_space, source.action_space)
                 episodes.append(episode)
             except MALFORMED as error:
+                room = end - file.tell()
                 if not salvage:
                     raise DemoFileError(
                         f"{path} is damaged at episode {len(episodes)}: {error}. {_SALVAGE_HINT}"
@@ -159,9 +164,9 @@ class Appender:
         self.unsaved: deque[bytes] = deque()  # A record stays here until it is committed, however a write fails.
         self._source_record = _source_record(source)
         self._attempted_at: int | None = None
-        self._synced_at = -_SYNC_SECONDS
+        self._synced_at = time.monotonic()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.flush(sync=False)  # The first episode's sync covers the header too.
+        self.flush(sync=False)  # The first sync covers the header too.
 
     def hold(self, episode: Episode) -> None:
         """Take the episode into this appender's care, for the next `write` or `flush`."""
