@@ -22,9 +22,10 @@ class DemoPPO(RecurrentAgent):
 
     @dataclass(frozen=True)
     class Settings:
-        cloning_weight: float = ranged(0.5, 0)  # At the start; 0 ignores the demonstrations.
+        cloning_weight: float = ranged(1.0, 0)  # At the start; 0 ignores the demonstrations.
         cloning_decay: float = ranged(3.0, 0)  # The weight follows the budget left, to this power.
-        cloning_episodes: int = ranged(8, 1)  # In each minibatch.
+        cloning_episodes: int = ranged(12, 1)  # In each cloning term.
+        cloning_period: int = ranged(2, 1)  # One minibatch in this many has a cloning term.
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
         symmetries: bool = True  # Apply those that the env declares to the demonstrations.
         recolour: bool = True  # Name colours in order of first sight, where the env declares them interchangeable.
@@ -37,10 +38,10 @@ class DemoPPO(RecurrentAgent):
         gamma: float = ranged(0.99, 0, 1)
         gae_lambda: float = ranged(0.8, 0, 1)
         clip: float = ranged(0.2, 0)
-        entropy_weight: float = ranged(0.015, 0)
+        entropy_weight: float = ranged(0.02, 0)  # At the end; it grows as cloning fades.
         value_weight: float = ranged(4.0, 0)
         max_gradient_norm: float = ranged(1.0, 0)
-        advantage_floor: float = ranged(0.003, 0)
+        advantage_floor: float = ranged(0.05, 0)
         hidden_size: int = ranged(128, 1, 4096)
         bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
@@ -69,17 +70,18 @@ class DemoPPO(RecurrentAgent):
             rollout = collector.collect(s.rollout_length, s.gamma, s.gae_lambda)
             left = 1 - env.progress
             optimizer.param_groups[0]["lr"] = s.learning_rate * left
-            cloning_weight = s.cloning_weight * left**s.cloning_decay
-            for first in list(range(0, s.lanes, share)) * s.epochs:
-                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)))
-                if batches and cloning_weight > NEGLIGIBLE_WEIGHT:
+            guided = left**s.cloning_decay if batches else 0.0
+            cloning_weight = s.cloning_weight * guided
+            for at, first in enumerate(list(range(0, s.lanes, share)) * s.epochs):
+                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)), s.entropy_weight * (1 - guided))
+                if batches and cloning_weight > NEGLIGIBLE_WEIGHT and at % s.cloning_period == 0:
                     loss = loss + cloning_weight * batches.loss(network, s.cloning_episodes)
                 optimizer.zero_grad()
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), s.max_gradient_norm, foreach=True)
                 optimizer.step()
 
-    def _ppo_loss(self, rollout: Rollout) -> Tensor:
+    def _ppo_loss(self, rollout: Rollout, entropy_weight: float) -> Tensor:
         s = self.settings
         assert rollout.percepts.ends is not None
         counts = ~rollout.percepts.ends
@@ -89,11 +91,14 @@ class DemoPPO(RecurrentAgent):
         ratios = (log_probs.gather(-1, rollout.actions[..., None])[..., 0] - rollout.log_probs).exp()
         centred = rollout.advantages - (rollout.advantages * shares).sum()
         # Without a floor, the noise of rollouts that found no reward would be scaled up to full size.
-        advantages = centred / ((centred.square() * shares).sum().sqrt() + s.advantage_floor)
+        spread = (centred.square() * shares).sum().sqrt()
+        advantages = centred / (spread + s.advantage_floor)
+        # The bonus shrinks with the advantages, or it would undo the cloned policy before any reward came.
+        entropy_weight = entropy_weight * spread / (spread + s.advantage_floor)
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
         entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
         value_error = (outputs[..., -1] - rollout.returns).square()
-        return ((s.value_weight * value_error - gain - s.entropy_weight * entropy) * shares).sum()
+        return ((s.value_weight * value_error - gain - entropy_weight * entropy) * shares).sum()
 
     def choose(self, outputs: Tensor) -> np.ndarray:
         """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""

@@ -134,6 +134,8 @@ class Network(nn.Module):
 
     def percepts(self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray) -> Percepts:
         named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
+        if self.mixed_precision:  # Once here, instead of at each pass over them.
+            named = {name: part.bfloat16() if part.is_floating_point() else part for name, part in named.items()}
         return Percepts(named, self.tensor(previous_actions).long(), self.tensor(previous_rewards).float())
 
     def zero_state(self, count: int) -> Tensor:
@@ -161,7 +163,7 @@ class Network(nn.Module):
 
     def _remember(self, features: Tensor, state: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor]:
         input_weights: Tensor
-        input_weights, *other_weights = self.core.parameters()
+        input_weights, *other_weights = self.core.all_weights[0]  # type: ignore[index]
         if ends is not None:
             # One more input shuts every gate at an episode's end. That zeroes the state exactly, so the
             # fused LSTM can run across episodes without being stepped one call at a time.
