@@ -51,6 +51,11 @@ class TrainingLanes(Protocol):
         """Returns stacked observations, rewards, terminated and truncated."""
 
 
+class RemoteLanes(TrainingLanes, Protocol):
+    def take_tally(self) -> Any:
+        """What these envs have spent since the last call, for `TrainingEnv.charge`."""
+
+
 class TrainingEnv(Protocol):
     """A Gymnasium env that the runner seeds and meters. It ends `learn` once the budget is spent."""
 
@@ -68,6 +73,17 @@ class TrainingEnv(Protocol):
     def lanes(self, count: int) -> TrainingLanes:
         """Many envs on the same budget."""
 
+    def remote_lanes(self, count: int) -> Callable[[], RemoteLanes]:
+        """A function that can be sent to another process, to make envs there."""
+
+    def charge(self, tally: Any) -> None:
+        """Count what remote envs have spent."""
+
+    def checkpoint(self, *parts: Any) -> None:
+        """Call it at the top of the training loop. In a study, it saves `parts` from time to time, and its
+        first call restores them after an interruption. See `training_state` for what a part can be.
+        """
+
     def simulate(self, loop: Callable[[Any], None]) -> bool:
         """Spend the budget in a compiled loop over a `Simulator`. Returns False if the env has no tables."""
 
@@ -83,6 +99,7 @@ class Agent:
         """The fields of this dataclass can be overridden from the command line."""
 
     needs_demos: ClassVar[bool] = False
+    uses_demos = True  # If false, it gets no verdict, and may stand as another's control.
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         self.setup = setup

@@ -20,6 +20,8 @@ class DemoBatches:
     Failed episodes are left out, unless all failed. One longer than `longest` is cut into pieces.
     """
 
+    checkpointed = ("rng",)
+
     def __init__(self, demos: Demos, symmetries: Any, recolouring: Any, longest: int, seed: int) -> None:
         self.symmetries, self.recolouring, self.rng = symmetries, recolouring, np.random.default_rng([seed, 4])
         episodes = demos.filter(lambda episode: episode.success is not False) or demos

@@ -13,6 +13,7 @@ from gym_demogrid.baselines.networks import Network, has_fast_bfloat16
 from gym_demogrid.baselines.recurrent import Memory, RecurrentAgent, sample_actions
 from gym_demogrid.baselines.rollouts import Collector, Rollout
 from gym_demogrid.baselines.settings import ranged
+from gym_demogrid.baselines.torch_weights import RandomState
 
 NEGLIGIBLE_WEIGHT = 3e-3  # Below it, cloning is not worth its third of the time.
 
@@ -41,7 +42,7 @@ class DemoPPO(RecurrentAgent):
         entropy_weight: float = ranged(0.02, 0)  # At the end; it grows as cloning fades.
         value_weight: float = ranged(4.0, 0)
         max_gradient_norm: float = ranged(1.0, 0)
-        advantage_floor: float = ranged(0.05, 0)
+        advantage_floor: float = ranged(0.05, 1e-8)
         hidden_size: int = ranged(128, 1, 4096)
         bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
@@ -49,7 +50,7 @@ class DemoPPO(RecurrentAgent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        actions = setup.action_count()
+        actions, self.uses_demos = setup.action_count(), self.settings.cloning_weight > 0
         self.recolouring = setup.symmetries if self.settings.recolour else None
         self.network = Network(self.network_space, actions, actions + 1, self.settings.hidden_size)
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
@@ -67,6 +68,7 @@ class DemoPPO(RecurrentAgent):
         collector = Collector(env.lanes(s.lanes), Memory(network, s.lanes, self.recolouring), largest_reward)
         share = -(-s.lanes // s.minibatches)
         while collector.steps < steps:
+            env.checkpoint(network, optimizer, collector, batches, RandomState(network.device))
             rollout = collector.collect(s.rollout_length, s.gamma, s.gae_lambda)
             left = 1 - env.progress
             optimizer.param_groups[0]["lr"] = s.learning_rate * left

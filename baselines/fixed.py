@@ -12,10 +12,12 @@ from gym_demogrid.demonstrators import make_demonstrator
 class RandomAgent(Agent):
     """Uniformly random actions."""
 
+    uses_demos = False
+
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         self.actions = copy.deepcopy(setup.action_space)
-        self.actions.seed(setup.seed)
+        self.actions.seed(setup.seed + 10_000)  # Apart from an env that is reset with the same seed.
 
     def act(self, observation: Any) -> Any:
         return self.actions.sample()
@@ -23,6 +25,8 @@ class RandomAgent(Agent):
 
 class DemonstratorAgent(Agent):
     """The env's scripted demonstrator."""
+
+    uses_demos = False
 
     @dataclass(frozen=True)
     class Settings:

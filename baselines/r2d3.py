@@ -1,6 +1,7 @@
 """Recurrent replay distributed DQN from demonstrations (Paine et al., 2019), and its two ablations."""
 
 import copy
+from contextlib import closing
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,11 +12,12 @@ from gym_demogrid.baselines.networks import Network
 from gym_demogrid.baselines.q_targets import double_q_targets, dueling
 from gym_demogrid.baselines.r2d3_actors import Actors
 from gym_demogrid.baselines.r2d3_settings import PRESETS, R2D3Settings
+from gym_demogrid.baselines.ray_actors import RayActors
 from gym_demogrid.baselines.recurrent import RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.settings import make_settings
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.trees import leaves
-from gym_demogrid.errors import one_of
+from gym_demogrid.errors import one_of, require, whole_number
 from gym_demogrid.wrappers.replay import Priorities, Replay, Sequences
 
 DEMO_STEPS_REFRESHED = 8192  # At each target update, so that the cost does not grow with the demonstrations.
@@ -28,40 +30,54 @@ class R2D3(RecurrentAgent):
     Settings = R2D3Settings  # type: ignore[assignment]
     needs_demos = True
     variant: ClassVar[dict[str, Any]] = {}
+    checkpointed = ("network", "updates")
+    updates = 0
 
     @classmethod
     def check_settings(cls, settings: dict[str, Any]) -> R2D3Settings:
         preset = PRESETS[one_of("preset", settings.get("preset", "grid"), PRESETS)]
         checked = make_settings(R2D3Settings, {**preset, **cls.variant, **settings})
         Sequences(checked.sequence_length, checked.overlap, checked.burn_in)
+        if whole_number("ray_actors", checked.ray_actors, 0, checked.actors):
+            require("ray", "ray")
         return checked
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
         s, actions = self.settings, setup.action_count()
+        self.uses_demos = s.demo_ratio > 0
         self.network = Network(
             setup.observation_space, actions, actions + 1, s.hidden_size, s.recurrent, s.resnet_width, s.resnet_blocks
         ).to(s.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s: R2D3Settings = self.settings
-        replay, target = self._make_replay(steps), copy.deepcopy(self.network)
+        replay, seed = self._make_replay(steps), self.setup.seed
+        if s.ray_actors:
+            with closing(RayActors(env, self.network, replay, s, seed)) as actors:
+                self._train(env, steps, replay, actors)
+        else:
+            self._train(env, steps, replay, Actors(env.lanes(s.actors), self.network, replay, s, seed, range(s.actors)))
+
+    def _train(self, env: TrainingEnv, steps: int, replay: Replay, actors: Actors | RayActors) -> None:
+        s: R2D3Settings = self.settings
+        target = copy.deepcopy(self.network)
         optimizer = torch.optim.Adam(self.network.parameters(), s.learning_rate, eps=s.adam_epsilon, fused=True)
-        actors = Actors(env.lanes(s.actors), self.network, replay, s, self.setup.seed)
         steps_per_update = s.batch_size * s.sequence_length / s.replay_ratio
-        updates = 0
         while replay.steps < steps:
+            if not s.ray_actors:
+                env.checkpoint(self, target, optimizer, replay, actors)
             actors.step()
-            while len(replay) and updates < (replay.steps - s.learning_starts) / steps_per_update:
-                if updates % s.target_period == 0:
+            while len(replay) and self.updates < (replay.steps - s.learning_starts) / steps_per_update:
+                if self.updates % s.target_period == 0:
                     target.load_state_dict(self.network.state_dict())
                     if s.demo_ratio and replay.sequences.state_size:
                         # No actor played the demonstrations, so the network is run along them for their states.
                         replay.recompute_demo_states(self._advance, DEMO_STEPS_REFRESHED)
                 self._update(replay, target, optimizer)
-                updates += 1
-                if updates % s.actor_refresh == 0:
+                self.updates += 1
+                if self.updates % s.actor_refresh == 0:
                     actors.refresh()
 
     def _make_replay(self, steps: int) -> Replay:

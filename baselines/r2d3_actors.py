@@ -1,6 +1,7 @@
 """R2D3's actors: envs side by side, each with its own epsilon, that feed the replay."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,22 +12,24 @@ from gym_demogrid.baselines.q_targets import actor_epsilons, dueling, rescale, u
 from gym_demogrid.baselines.r2d3_settings import R2D3Settings
 from gym_demogrid.baselines.recurrent import Memory
 from gym_demogrid.data.trees import pick_rows
-from gym_demogrid.wrappers.replay import Replay
 
 
 class Actors:
+    checkpointed = ("lanes", "network", "rng", "memory", "ended", "state_before", "q")
+
     def __init__(
-        self, lanes: TrainingLanes, learner: Network, replay: Replay, settings: R2D3Settings, seed: int
+        self, lanes: TrainingLanes, learner: Network, replay: Any, settings: R2D3Settings, seed: int, share: range
     ) -> None:
+        """`lanes` are the `share` of the replay's lanes that this process plays."""
         self.lanes, self.learner, self.replay, self.gamma = lanes, learner, replay, settings.gamma
-        observations = lanes.reset()
-        Memory(learner, settings.actors).see(observations)  # Its first frames set the background that all copies share.
+        observations, self.places = lanes.reset(), np.array(share)
+        Memory(learner, len(share)).see(observations)  # Its first frames set the background that all copies share.
         self.network = copy.deepcopy(learner)
-        self.epsilons = actor_epsilons(settings.actors, settings.epsilon, settings.epsilon_spread)
+        self.epsilons = actor_epsilons(settings.actors, settings.epsilon, settings.epsilon_spread)[self.places]
         self.rng = np.random.default_rng([seed, 3])
-        self.memory = Memory(self.network, settings.actors)
-        self.ended = np.zeros(settings.actors, bool)
-        replay.begin(observations)
+        self.memory = Memory(self.network, len(share))
+        self.ended = np.zeros(len(share), bool)
+        replay.begin(observations, self.places)
         self.state_before = self.memory.state
         self.q = dueling(self.memory.see(observations))
 
@@ -53,11 +56,11 @@ class Actors:
                 pick_rows(observations, live),
                 terminated[live],
                 truncated[live],
-                live,
+                self.places[live],
                 states[live],
                 errors[live],
             )
         if len(live) < count:
             fresh = np.flatnonzero(restarted)
-            self.replay.begin(pick_rows(observations, fresh), fresh)
+            self.replay.begin(pick_rows(observations, fresh), self.places[fresh])
         self.ended = terminated | truncated

@@ -24,6 +24,8 @@ class R2D3Settings:
     epsilon: float = ranged(0.4, 0, 1)  # Of the first actor.
     epsilon_spread: float = ranged(8.0, 1)  # The last actor's is epsilon to this power.
     actor_refresh: int = ranged(10, 1)  # Updates between copies of the weights to the actors.
+    ray_actors: int = ranged(0, 0, 256)  # Ray processes to share the actors among; 0 keeps them in the learner's.
+    ray_address: str = "auto"  # Of a running cluster. A run that is itself on Ray uses its own.
 
     capacity: int = ranged(500_000, 1)  # Steps.
     sequence_length: int = ranged(16, 2, 10_000)

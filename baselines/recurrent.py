@@ -24,6 +24,8 @@ def sample_actions(logits: Tensor) -> np.ndarray:
 class Memory:
     """The recurrent state of envs side by side, advanced one step at a time."""
 
+    checkpointed = ("state", "recolourer", "actions", "rewards")
+
     def __init__(self, network: Network, count: int, recolouring: Any = None) -> None:
         """With the env's symmetries as `recolouring`, the network sees colours named in order of first sight."""
         self.network, self.state = network, network.zero_state(count)

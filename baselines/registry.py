@@ -27,6 +27,8 @@ AGENTS = {
     "r2d2": Entry("r2d3:R2D2", "baselines", "R2D3 without demonstrations"),
     "dqfd": Entry("r2d3:DQfD", "baselines", "R2D3 without memory"),
     "demo-ppo": Entry("demo_ppo:DemoPPO", "baselines", "Recurrent PPO with a fading cloning term"),
+    "sample-average": Entry("bandit_learners:SampleAverage", None, "The mean reward of each action, for bandits"),
+    "instructed": Entry("bandit_learners:Instructed", None, "Counts the actions that the bandit names as right"),
 }
 SB3_PREFIX = "sb3:"
 

@@ -40,6 +40,8 @@ def advantages_of(
 class Collector:
     """The network's outputs are one logit for each action and then a value."""
 
+    checkpointed = ("lanes", "memory", "observations", "ended", "reward_scale", "steps")
+
     def __init__(self, lanes: TrainingLanes, memory: Memory, reward_scale: float) -> None:
         self.lanes, self.network, self.memory = lanes, memory.network, memory
         self.observations, self.ended = lanes.reset(), np.zeros(len(memory.actions), bool)

@@ -38,6 +38,8 @@ class Sb3Agent(Agent):
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
+        mixes_demos = self.needs_demos or self.algorithm is PrioritizedDQN
+        self.uses_demos = mixes_demos and self.settings.get("demo_ratio") != 0
         self.inputs = Inputs(setup.observation_space)
         space = self.inputs.space
         policy = (

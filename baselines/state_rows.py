@@ -15,6 +15,8 @@ class StateRows:
     The last row, `unknown`, stands for every observation without a row, and must stay at zero.
     """
 
+    checkpointed = ("by_digest",)
+
     def __init__(self, space: spaces.Space[Any], max_states: int) -> None:
         self.numbered = isinstance(space, spaces.Discrete) and space.start == 0 and space.n <= max_states
         self.unknown = int(space.n) if self.numbered else max_states  # type: ignore[attr-defined]

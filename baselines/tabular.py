@@ -66,8 +66,11 @@ class QLearning(TableAgent):
         epsilon_decay: float = ranged(0.995, 0, 1)  # After each episode.
         epsilon_floor: float = ranged(0.05, 0, 1)
 
+    checkpointed = ("learner", "table", "rows")
+
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
+        self.uses_demos = self.needs_demos
         self.demonstrated = np.zeros(self.table.shape, np.uint8)
         self.learner = np.zeros(1, q_rules.LEARNER_RECORD)
         self.learner["random"] = np.random.SeedSequence(setup.seed).generate_state(1, np.uint64)
@@ -76,16 +79,22 @@ class QLearning(TableAgent):
         self.learner["epsilon_floor"] = min(self.settings.epsilon_floor, self.settings.epsilon)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
-        learner, table, demonstrated, find = self.learner, self.table, self.demonstrated, self.rows.find
-        if self.rows.numbered and env.simulate(partial(q_rules.learn_on_tables, learner, table, demonstrated)):
+        demonstrated, find = self.demonstrated, self.rows.find
+        if self.rows.numbered and env.simulate(
+            partial(q_rules.learn_on_tables, self.learner, self.table, demonstrated)
+        ):
             return
-        state = find(env.reset()[0], add=True)
-        for _ in range(steps):
-            action = q_rules.choose(learner, table, demonstrated, state)
-            observation, reward, terminated, truncated, _ = env.step(action)
-            following = find(observation, add=True)
-            q_rules.update(learner, table, state, action, float(reward), following, bool(terminated), bool(truncated))
-            state = find(env.reset()[0], add=True) if terminated or truncated else following
+        while steps:
+            env.checkpoint(self)
+            learner, table, state, ended = self.learner, self.table, find(env.reset()[0], add=True), False
+            while steps and not ended:
+                action = q_rules.choose(learner, table, demonstrated, state)
+                observation, reward, terminated, truncated, _ = env.step(action)
+                following = find(observation, add=True)
+                q_rules.update(
+                    learner, table, state, action, float(reward), following, bool(terminated), bool(truncated)
+                )
+                state, ended, steps = following, terminated or truncated, steps - 1
 
 
 class QDemoInit(QLearning):

@@ -1,19 +1,14 @@
 """The runner that compares agents, its reports, and the `demogrid` command."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from gym_demogrid.lazy import lazy_names
 
 if TYPE_CHECKING:
     from gym_demogrid.benchmarks.results import Results
-    from gym_demogrid.benchmarks.runner import bench
+    from gym_demogrid.benchmarks.runner import bench, compare, study
 
-__all__ = ["Results", "bench"]
+__all__ = ["Results", "bench", "compare", "study"]
 
 # Loaded on first use, so that `demogrid --help` stays quick.
-_LAZY = {"Results": "results", "bench": "runner"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = lazy_names(__name__, Results="results", bench="runner", compare="runner", study="runner")

@@ -11,7 +11,7 @@ import gymnasium as gym
 from gym_demogrid import __version__
 from gym_demogrid.errors import DemoGridError
 
-COMMANDS = ("bench", "record", "play", "inspect", "convert", "list", "gates", "speed")
+COMMANDS = ("bench", "study", "compare", "record", "play", "inspect", "convert", "list", "gates", "speed")
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

@@ -9,24 +9,35 @@ import numpy as np
 
 from gym_demogrid.benchmarks.problem import Problem, Reset
 from gym_demogrid.benchmarks.side_by_side import Finished, SideBySide
+from gym_demogrid.benchmarks.traces import MOST_VISITS
+from gym_demogrid.data.trees import snapshot
 
 MOST_AT_ONCE = 128
 
 
-def evaluate(agent: Any, problem: Problem, env: gym.Env[Any, Any], resets: Sequence[Reset]) -> list[Finished]:
+def evaluate(
+    agent: Any, problem: Problem, env: gym.Env[Any, Any], resets: Sequence[Reset], seen: list[Any] | None = None
+) -> list[Finished]:
+    """`seen` gets the observations of the first episodes."""
     if not hasattr(agent, "batch_policy"):
-        return [_play_one(agent, problem, env, reset) for reset in resets]
+        return [_play_one(agent, problem, env, reset, seen) for reset in resets]
     groups = (resets[start : start + MOST_AT_ONCE] for start in range(0, len(resets), MOST_AT_ONCE))
-    return [episode for group in groups for episode in _play_together(agent, problem, group)]
+    episodes = [episode for group in groups for episode in _play_together(agent, problem, group)]
+    for reset in resets:
+        if seen is not None and len(seen) < MOST_VISITS:
+            _play_one(agent, problem, env, reset, seen)
+    return episodes
 
 
-def _play_one(agent: Any, problem: Problem, env: gym.Env[Any, Any], reset: Reset) -> Finished:
+def _play_one(agent: Any, problem: Problem, env: gym.Env[Any, Any], reset: Reset, seen: list[Any] | None) -> Finished:
     observation, info = env.reset(seed=reset.seed, options=reset.options)
     if hasattr(agent, "reset"):
         agent.reset()
     rewarded = getattr(agent, "rewarded", None)
     total, steps, ended = 0.0, 0, False
     while not ended and steps < problem.episode_limit:
+        if seen is not None and len(seen) < MOST_VISITS:
+            seen.append(snapshot(observation))
         observation, reward, terminated, truncated, info = env.step(agent.act(observation))
         total, steps, ended = total + float(reward), steps + 1, terminated or truncated
         if rewarded is not None:

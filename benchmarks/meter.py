@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gym_demogrid.benchmarks.problem import Budget
 from gym_demogrid.benchmarks.side_by_side import Finished
 
 CHECKPOINTS = 20
+EARLY_CHECKPOINTS = (0.25, 0.5)  # Between the first two, where demonstrations make the most difference.
 RECENT_EPISODES = 100
 
 
@@ -35,17 +36,48 @@ def means(episodes: Sequence[Finished]) -> Finished:
     return Finished(*np.mean(episodes, axis=0).tolist())
 
 
+class Tally:
+    """Takes the meter's place beside envs in another process."""
+
+    def __init__(self) -> None:
+        self.steps, self.returns, self.successes = 0, list[float](), list[float]()
+
+    def allow(self, steps: int) -> None:
+        """The meter decides, once it is charged."""
+
+    def log(self, returns: Sequence[float], successes: Sequence[float]) -> None:
+        self.returns += returns
+        self.successes += successes
+
+
 class Meter:
+    _COUNTS = ("steps", "episodes", "_return_sum", "_return_count")
+    _QUEUES = ("recent_returns", "recent_successes", "_marks")
+
     def __init__(self, budget: Budget, play: Callable[[], list[Finished]], stop_at: float | None = None) -> None:
         self.budget, self._play, self._stop_at = budget, play, stop_at
         self.steps = self.episodes = 0
         self.curve: list[Checkpoint] = []
         self.recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.recent_successes: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._marks = deque(sorted({math.ceil(budget.amount * at / CHECKPOINTS) for at in range(CHECKPOINTS + 1)}))
+        places = (*EARLY_CHECKPOINTS, *range(CHECKPOINTS + 1))
+        self._marks = deque(sorted({math.ceil(budget.amount * at / CHECKPOINTS) for at in places}))
         self._return_sum, self._return_count = 0.0, 0
         self._started, self._paused_seconds = self._clocks(), np.zeros(2)
         self.stopped = False
+
+    def state_dict(self) -> dict[str, Any]:
+        queues = {name: list(getattr(self, name)) for name in self._QUEUES}
+        counts = {name: getattr(self, name) for name in self._COUNTS}
+        return {**queues, **counts, "curve": list(map(list, self.curve)), "seconds": self.seconds()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in self._COUNTS:
+            setattr(self, name, state[name])
+        for name in self._QUEUES:
+            setattr(self, name, deque(state[name], getattr(self, name).maxlen))
+        self.curve = [Checkpoint(*point) for point in state["curve"]]
+        self._started = self._clocks() - self._paused_seconds - state["seconds"]
 
     @staticmethod
     def _clocks() -> np.ndarray:

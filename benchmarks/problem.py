@@ -1,7 +1,8 @@
 """An env, with everything about it that is the same for every agent."""
 
+from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from gym_demogrid.benchmarks.notation import describe
+from gym_demogrid.benchmarks.traces import plotted_axes
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.source import Source, make_env, time_limit
@@ -55,6 +58,9 @@ class Problem:
     starts: tuple[tuple[int, int], ...]  # Where evaluation begins, if not at the env's own starts.
     evaluation_episodes: int
     validation_episodes: int
+    axes: dict[str, int]  # The numbers of a Box observation that visits are drawn on.
+    condition: dict[str, str] = field(default_factory=dict)  # The swept values, as text.
+    fixed_policies: bool = False  # Nothing trains, and a run is the one episode that its seed resets to.
 
     @classmethod
     def of(
@@ -67,6 +73,7 @@ class Problem:
         demo_episodes: int | None = None,
         error_rate: float | None = None,
         eval_episodes: int | None = None,
+        axes: Mapping[str, int] | None = None,
     ) -> "Problem":
         """What is None gets the value that suits the env."""
         with make_env(env_id, **env_kwargs) as env:
@@ -75,6 +82,8 @@ class Problem:
         assert spec is not None
         # Wrappers that the entry point applies itself would be applied twice by a spec that lists them.
         spec = replace(spec, additional_wrappers=gym.registry[spec.id].additional_wrappers)
+        if spec.kwargs.get("map_path"):  # Workers may be on another machine, and the file may change meanwhile.
+            spec.kwargs = {**spec.kwargs, **getattr(inner, "portable_kwargs", {})}
         if demos is not None:
             _check_demos(demos, source, error_rate)
         limit = time_limit(env)
@@ -104,7 +113,16 @@ class Problem:
             starts=starts,
             evaluation_episodes=evaluation,
             validation_episodes=min(usual_evaluation, TASK_VALIDATION_EPISODES if task else VALIDATION_EPISODES),
+            axes=plotted_axes(source.observation_space, axes),
         )
+
+    def for_fixed_policies(self) -> "Problem":
+        nothing = Budget(0, "steps")
+        return replace(self, budget=nothing, demo_count=0, starts=(), evaluation_episodes=1, fixed_policies=True)
+
+    @property
+    def name(self) -> str:
+        return f"{self.spec.id} ({describe(self.condition)})" if self.condition else self.spec.id
 
     @property
     def has_demos(self) -> bool:
@@ -128,6 +146,8 @@ class Problem:
 
     def resets(self, seed: int, purpose: int, held_out_starts: bool = True) -> list[Reset]:
         """The validation or evaluation episodes of one run seed. None has a demonstration's seed."""
+        if self.fixed_policies:
+            return [Reset(seed)]
         total = self.evaluation_episodes if purpose == EVALUATION else self.validation_episodes
         seeds = islice((s for s in count(first_seed(seed, purpose)) if s not in self._demonstrated_seeds), total)
         starts = self.starts if held_out_starts else ()

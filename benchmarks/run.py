@@ -6,33 +6,27 @@ import sys
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field, is_dataclass
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gym_demogrid.baselines.agent import Setup, symmetries_of
-from gym_demogrid.baselines.registry import find_agent
 from gym_demogrid.baselines.saving import policy_bytes
+from gym_demogrid.benchmarks.contestants import Contestant
 from gym_demogrid.benchmarks.evaluation import evaluate
 from gym_demogrid.benchmarks.meter import BudgetSpent, Checkpoint, Meter, means
+from gym_demogrid.benchmarks.notation import describe
 from gym_demogrid.benchmarks.problem import EVALUATION, TRAINING, VALIDATION, Problem, first_seed
 from gym_demogrid.benchmarks.side_by_side import Finished
+from gym_demogrid.benchmarks.traces import MOST_VISITS, chosen_actions, grid_shape, places_of
 from gym_demogrid.benchmarks.training_env import MeteredEnv
+from gym_demogrid.data.trees import pick
 from gym_demogrid.errors import DemoGridError
 
 SUCCESS_BAR = 0.75
 FINAL_EPISODES = 25  # Paine et al. call a run successful if it solves 75% of this many at its end.
-
-
-@dataclass(frozen=True)
-class Contestant:
-    name: str
-    settings: dict[str, Any] = field(default_factory=dict)
-    given_class: Any = None  # For a class that was passed as itself, and may have no importable name.
-    label: str = ""
-
-    def agent_class(self) -> Any:
-        return self.given_class or find_agent(self.name)
 
 
 @dataclass
@@ -61,10 +55,20 @@ class Run:
     budget: str = ""
     error: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
+    condition: str = ""
+    uses_demos: bool = field(default=True, repr=False)
     episodes: list[Finished] = field(default_factory=list, repr=False)
     curve: list[Checkpoint] = field(default_factory=list, repr=False)
     policy: bytes | None = field(default=None, repr=False)
     traceback: str = field(default="", repr=False)
+    visits: np.ndarray | None = field(default=None, repr=False)  # These three are from `traces`.
+    demo_visits: np.ndarray | None = field(default=None, repr=False)
+    actions: np.ndarray | None = field(default=None, repr=False)
+    estimates: list[list[float]] = field(default_factory=list, repr=False)  # A bandit learner's, along the curve.
+
+    @property
+    def task(self) -> str:
+        return f"{self.env} ({self.condition})" if self.condition else self.env
 
     @classmethod
     def failed(cls, problem: Problem, contestant: Contestant, seed: int, error: str, details: str = "") -> "Run":
@@ -75,13 +79,21 @@ class Run:
             "failed",
             budget=str(problem.budget),
             error=error,
+            condition=describe(problem.condition),
             traceback=details,
         )
 
 
-def execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float | None, reraise: bool = False) -> Run:
+def execute(
+    problem: Problem,
+    contestant: Contestant,
+    seed: int,
+    stop_at: float | None,
+    reraise: bool = False,
+    progress_file: Path | None = None,
+) -> Run:
     try:
-        return _execute(problem, contestant, seed, stop_at)
+        return _execute(problem, contestant, seed, stop_at, progress_file)
     except (Exception, SystemExit) as error:
         if reraise:
             raise
@@ -89,7 +101,9 @@ def execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float 
         return Run.failed(problem, contestant, seed, message, traceback.format_exc())
 
 
-def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float | None) -> Run:
+def _execute(
+    problem: Problem, contestant: Contestant, seed: int, stop_at: float | None, progress_file: Path | None
+) -> Run:
     agent_class = contestant.agent_class()
     seed_globals(seed)
     with problem.make_env() as trial_env:
@@ -97,18 +111,35 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
         watched = problem.resets(seed, VALIDATION)
         # Choices that an agent makes must not be fitted to the held-out starts.
         for_choosing = problem.resets(seed, VALIDATION, held_out_starts=False)
-        meter = Meter(problem.budget, lambda: evaluate(agent, problem, trial_env, watched), stop_at)
+        estimates: list[list[float]] = []
+
+        def watch() -> list[Finished]:
+            if hasattr(agent, "estimated"):
+                estimates.append(agent.estimates())
+            return evaluate(agent, problem, trial_env, watched)
+
+        meter = Meter(problem.budget, watch, stop_at)
         agent = agent_class(setup, **contestant.settings)
 
         def validate() -> float:
             return means(evaluate(agent, problem, trial_env, for_choosing)).episode_return
 
         most_steps = problem.budget.amount * (1 if problem.budget.unit == "steps" else problem.episode_limit)
-        with MeteredEnv(problem, meter, first_seed(seed, TRAINING), validate) as env, suppress(BudgetSpent):
+        with (
+            MeteredEnv(problem, meter, first_seed(seed, TRAINING), validate, progress_file) as env,
+            suppress(BudgetSpent),
+        ):
             agent.learn(env, most_steps)
         seconds, cpu_seconds = meter.seconds()
         meter.finish()
-        episodes = evaluate(agent, problem, trial_env, problem.resets(seed, EVALUATION))
+        seen: list[Any] | None = [] if problem.axes or grid_shape(trial_env) else None
+        episodes = evaluate(agent, problem, trial_env, problem.resets(seed, EVALUATION), seen)
+        shown = (pick(demo.observations, at) for demo in setup.demos or () for at in range(len(demo)))
+        visits, demo_visits = (
+            None if seen is None else places_of(list(islice(trail, MOST_VISITS)), trial_env, problem.axes)
+            for trail in (seen or (), shown)
+        )
+        actions = chosen_actions(agent, trial_env)
     reached = next((point for point in meter.curve if point.success_rate >= SUCCESS_BAR), None)
     settings = getattr(agent, "settings", contestant.settings)
     settings = (
@@ -137,6 +168,12 @@ def _execute(problem: Problem, contestant: Contestant, seed: int, stop_at: float
         demo_successful_length=_mean([len(episode) for episode in setup.demos or () if episode.success]),
         budget=str(problem.budget),
         settings={name: _plain(value) for name, value in {**settings, **getattr(agent, "chosen", {})}.items()},
+        condition=describe(problem.condition),
+        uses_demos=bool(setup.demos and getattr(agent, "uses_demos", True)),
+        visits=visits,
+        demo_visits=demo_visits,
+        actions=actions,
+        estimates=estimates,
         episodes=episodes,
         curve=meter.curve,
         policy=policy_bytes(agent, contestant.name, setup, contestant.settings),

@@ -30,6 +30,8 @@ class Finished(NamedTuple):
 class SideBySide:
     """After an episode ends, that env spends the next `step` on its reset."""
 
+    checkpointed = ("native", "returns", "steps", "ended")
+
     def __init__(self, problem: Problem, count: int) -> None:
         self.problem, self.envs = problem, [problem.make_env()]
         self.native: Lanes | None = None

@@ -1,15 +1,20 @@
 """The env that an agent trains on. Every way of stepping it goes through the runner's meter."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from gym_demogrid.benchmarks.meter import Meter
+from gym_demogrid.benchmarks.meter import Meter, Tally
 from gym_demogrid.benchmarks.problem import Problem, Reset
+from gym_demogrid.benchmarks.progress_file import ProgressFile
 from gym_demogrid.benchmarks.side_by_side import Finished, SideBySide
 from gym_demogrid.engine.simulator import LOG_LENGTH, Simulator
+from gym_demogrid.env import GridEnv
 from gym_demogrid.errors import whole_number
 from gym_demogrid.worlds.table import TableEnv
 
@@ -17,7 +22,9 @@ MAX_LANES = 4096
 
 
 class MeteredLanes:
-    def __init__(self, envs: SideBySide, meter: Meter, take_seeds: Callable[[int], range]) -> None:
+    checkpointed = ("envs",)
+
+    def __init__(self, envs: SideBySide, meter: Meter | Tally, take_seeds: Callable[[int], range]) -> None:
         self.envs, self.meter, self.take_seeds = envs, meter, take_seeds
 
     def reset(self) -> Any:
@@ -34,11 +41,30 @@ class MeteredLanes:
         return result
 
 
+class TalliedLanes(MeteredLanes):
+    """Implements `RemoteLanes`."""
+
+    def __init__(self, problem: Problem, seeds: range) -> None:
+        super().__init__(SideBySide(problem, len(seeds)), Tally(), lambda count: seeds)
+
+    def take_tally(self) -> Meter | Tally:
+        tally, self.meter = self.meter, Tally()
+        return tally
+
+
 class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
     """Implements `TrainingEnv`. The runner owns the seeds and starts, so `reset` ignores the agent's."""
 
-    def __init__(self, problem: Problem, meter: Meter, seed: int, validate: Callable[[], float]) -> None:
+    checkpointed = ("_meter", "_next_seed", "_seeded", "_batch")
+
+    def __init__(
+        self, problem: Problem, meter: Meter, seed: int, validate: Callable[[], float], progress_file: Path | None
+    ) -> None:
         super().__init__(problem.make_env())
+        # Only the engine's envs can be put back as they were, so a run on any other starts again.
+        inner = self.env.unwrapped
+        self._batch = inner.batch if isinstance(inner, GridEnv) else None
+        self._progress_file = ProgressFile(progress_file) if progress_file and self._batch else None
         self._problem, self._meter, self._next_seed, self.validate = problem, meter, seed, validate
         self._seeded, self._return, self._steps = False, 0.0, 0
         self._opened: list[SideBySide] = []
@@ -69,6 +95,19 @@ class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
     def lanes(self, count: int) -> MeteredLanes:
         self._opened.append(SideBySide(self._problem, whole_number("the number of lanes", count, 1, MAX_LANES)))
         return MeteredLanes(self._opened[-1], self._meter, self._take_seeds)
+
+    def remote_lanes(self, count: int) -> Callable[[], TalliedLanes]:
+        return partial(TalliedLanes, replace(self._problem, recorded=None), self._take_seeds(count))
+
+    def charge(self, tally: Tally) -> None:
+        self._meter.allow(tally.steps)
+        self._meter.steps += tally.steps
+        if tally.returns:
+            self._meter.log(tally.returns, tally.successes)
+
+    def checkpoint(self, *parts: Any) -> None:
+        if self._progress_file is not None and self._progress_file.due:
+            self._progress_file.load_or_save([self, *parts])
 
     def simulate(self, loop: Callable[[Simulator], None]) -> bool:
         env, meter = self.env, self._meter

@@ -1,6 +1,9 @@
 """Running jobs in worker processes, so that one that crashes takes no other with it."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
@@ -19,6 +22,14 @@ def _start_worker(shared: Any) -> None:
     global _shared
     _shared = shared
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and stops its workers.
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _exit_with_parent(parent: int) -> None:
+    """After a kill, a worker would otherwise train on for nobody."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def _call(function: Callable[[Any, Any], Any], job: Any) -> Any:

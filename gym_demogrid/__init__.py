@@ -1,14 +1,14 @@
 """Gridworlds and tools for learning from demonstrations. Importing this package registers its envs."""
 
-from importlib import import_module
 from pkgutil import extend_path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 # Inside a checkout this folder shadows the installed package, which alone has the mapped subpackages.
 __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
 
 from gym_demogrid.errors import DemoGridError
+from gym_demogrid.lazy import lazy_names
 from gym_demogrid.registration import register_env, register_envs
 
 if TYPE_CHECKING:
@@ -20,18 +20,12 @@ if TYPE_CHECKING:
 __all__ = ["DemoGridError", "Demos", "Episode", "collect_demos", "make_demonstrator", "register_env"]
 
 # Loaded on first use: Gymnasium 0.29 imports this package halfway through its own import.
-_LAZY = {
-    "Demos": "data.demos",
-    "Episode": "data.episode",
-    "collect_demos": "data.collect",
-    "make_demonstrator": "demonstrators",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-
+__getattr__ = lazy_names(
+    __name__,
+    Demos="data.demos",
+    Episode="data.episode",
+    collect_demos="data.collect",
+    make_demonstrator="demonstrators",
+)
 
 register_envs()

@@ -26,6 +26,8 @@ class Outcome(NamedTuple):
 class Lanes:
     """What the Gymnasium and SB3 vector envs share: a batch, its observations and its seeding."""
 
+    checkpointed = ("batch",)
+
     def __init__(self, env_id: str, count: int, **kwargs: Any) -> None:
         limit = kwargs.pop("max_episode_steps", None)
         template = gym.make(env_id, **kwargs).unwrapped

@@ -47,6 +47,10 @@ class Observer(ABC):
     def decode_many(self, observations: Any) -> np.ndarray:
         return self.decode(observations)
 
+    def agent_cell(self, observation: Any) -> int:
+        """Where the agent stands in a view of the whole map, counting cells row by row."""
+        return int(np.argmax(self.decode(observation) == c.cell(c.AGENT)))
+
 
 class Index(Observer):
     def __init__(self, world: World) -> None:

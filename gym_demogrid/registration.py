@@ -14,9 +14,10 @@ ENVS = {
     "DemoGrid-WallSensorStack-v0": "tasks.wall_sensor_stack:WallSensorStack",
 }
 TASK_IDS = tuple(env_id for env_id, entry in ENVS.items() if entry.startswith("tasks."))
+BANDIT_ID = "DemoGrid-TransformBandit-v0"  # It has no grid to walk, so it is not on the engine.
 
 
-def register_env(env_id: str, entry_point: str) -> None:
+def register_env(env_id: str, entry_point: str, *, native_vector: bool = True) -> None:
     """Register a `GridEnv` subclass, given as "module:Class", with its native vector env."""
     from gymnasium.envs.registration import register, registry
 
@@ -27,7 +28,7 @@ def register_env(env_id: str, entry_point: str) -> None:
     register(
         env_id,
         entry_point,
-        vector_entry_point=f"gym_demogrid.vector:{env_id}" if HAS_NATIVE_VECTOR else None,
+        vector_entry_point=f"gym_demogrid.vector:{env_id}" if HAS_NATIVE_VECTOR and native_vector else None,
         # The engine enforces call order and the time limit itself, far faster than wrappers would.
         order_enforce=False,
         disable_env_checker=True,
@@ -37,3 +38,4 @@ def register_env(env_id: str, entry_point: str) -> None:
 def register_envs() -> None:
     for env_id, entry in ENVS.items():
         register_env(env_id, f"gym_demogrid.{entry}")
+    register_env(BANDIT_ID, "gym_demogrid.worlds.transform_bandit:TransformBanditEnv", native_vector=False)

@@ -11,7 +11,7 @@ import pytest
 from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.baselines import Agent, load_policy
 from gym_demogrid.benchmarks import bench
-from gym_demogrid.benchmarks.intervals import estimate
+from gym_demogrid.benchmarks.analysis.intervals import estimate
 from gym_demogrid.benchmarks.problem import DEMOS, EVALUATION, TRAINING, VALIDATION, Problem, first_seed
 from helpers import DEMOGRID, CountingEnv, DownThenRight, play, python, random_demos
 

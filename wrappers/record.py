@@ -7,6 +7,7 @@ import gymnasium as gym
 
 from gym_demogrid.data.collect import fresh_seed, tape_for
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.replaying import reports_seed
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
@@ -54,15 +55,15 @@ class RecordDemonstrations(OutsideSpec):
         self._recording.finish(0)
         self._recording.appender.write()
         inner: Any = self.env.unwrapped
-        reports_seed = hasattr(type(inner), "episode_seed")
-        if seed is None and not reports_seed and inner._np_random is None:
+        knows_seed = reports_seed(type(inner))
+        if seed is None and not knows_seed and inner._np_random is None:
             seed = fresh_seed()  # Never seeded: it was about to draw one at random, and not tell.
         origin = None
-        if not reports_seed:
+        if not knows_seed:
             origin = self._recording.streams[0].next_origin(inner.np_random if seed is None else None)
         given = snapshot(options)
         observation, info = self.env.reset(seed=seed, options=options)
-        self._tape.begin(observation, info, inner.episode_seed if reports_seed else seed, given, origin)
+        self._tape.begin(observation, info, inner.episode_seed if knows_seed else seed, given, origin)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:

@@ -6,10 +6,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector.utils import iterate
 
 from gym_demogrid import compat
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.replaying import reports_seed
 from gym_demogrid.data.source import Source, alters_data
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import snapshot
@@ -42,7 +44,10 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         self._has_subenvs = isinstance(core, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
         spec = core.get_attr("spec")[0] if self._has_subenvs else core.spec
         single = core.envs[0].unwrapped if hasattr(core, "envs") else None
-        self._ours = spec is not None and "gym_demogrid." in str(spec.entry_point) + str(spec.vector_entry_point)
+        creator = spec and (
+            load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+        )
+        self._ours = reports_seed(creator)
         if self._ours and single is None:  # One env, made here, says how to describe them all.
             single = core.lanes.template if hasattr(core, "lanes") else gym.make(spec.id, **spec.kwargs).unwrapped
         source = Source.of_spec(env.single_observation_space, env.single_action_space, spec, single)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.data.demos import Demos, as_demos
-from gym_demogrid.data.replaying import Replayer, check_observation
+from gym_demogrid.data.replaying import Replayer, check_observation, reports_seed
 from gym_demogrid.errors import DemoGridError, one_of, probability, whole_number
 from gym_demogrid.files import FilePath
 from gym_demogrid.wrappers.outside_spec import OutsideSpec
@@ -87,7 +87,7 @@ class ResetToDemoState(OutsideSpec):
         """From here on, chance must not repeat what it did in the demonstration."""
         inner: Any = self.env.unwrapped
         inner.np_random = np.random.default_rng(self._rng.integers(2**63))
-        if hasattr(type(inner), "episode_seed"):
+        if reports_seed(type(inner)):
             state = inner.get_state()
             state["random"][0] = self._rng.integers(2**63)
             inner.set_state(state)

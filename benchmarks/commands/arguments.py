@@ -2,16 +2,18 @@
 
 import argparse
 import ast
-import re
 from typing import Any
 
+from gym_demogrid.benchmarks import notation
+
+MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _WORDS = {"true": True, "false": False, "none": None}
 
 
 def value(text: str) -> Any:
     """A Python literal or a fraction such as 1/256, or else the text itself."""
-    if fraction := re.fullmatch(r"(\d+)/([1-9]\d*)", text):
-        return int(fraction[1]) / int(fraction[2])
+    if (number := notation.fraction(text)) is not text:
+        return number
     try:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):
@@ -33,15 +35,15 @@ def count(text: str) -> int:
     return int(number)
 
 
+def seeds(text: str) -> int | range:
+    if (parsed := notation.seeds(text)) is None:
+        raise argparse.ArgumentTypeError(f"expected a count such as 5, or a range such as 10-14, not {text!r}")
+    return parsed
+
+
 def add_env_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--env-arg",
-        nargs="+",
-        action="extend",
-        type=assignment,
-        default=[],
-        metavar="NAME=VALUE",
-        help="arguments for gym.make",
+        "--env-arg", **MANY, type=assignment, default=[], metavar="NAME=VALUE", help="arguments for gym.make"
     )
     parser.add_argument("--map", metavar="FILE", help="a text map, for DemoGrid-v0")
 

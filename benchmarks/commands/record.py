@@ -3,7 +3,6 @@
 import argparse
 from itertools import count as count_from
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from gym_demogrid.benchmarks.commands.arguments import add_env_options, count, env_kwargs
@@ -31,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _policy(options: argparse.Namespace, env: Any, seed: int) -> Any:
-    from gym_demogrid.baselines import Setup, find_agent, load_policy
-    from gym_demogrid.baselines.registry import import_object
+    from gym_demogrid.baselines import Setup
+    from gym_demogrid.baselines.policies import find_policy, ready_policy
     from gym_demogrid.benchmarks.run import seed_globals
     from gym_demogrid.data.source import Source
     from gym_demogrid.demonstrators import has_demonstrator, make_demonstrator
@@ -43,15 +42,7 @@ def _policy(options: argparse.Namespace, env: Any, seed: int) -> Any:
         return make_demonstrator(env, options.error_rate, seed)
     if options.error_rate:
         raise DemoGridError("--error-rate belongs to the scripted demonstrator; it cannot be used with --policy")
-    if options.policy == "random":
-        return find_agent("random")(Setup(Source.of(env), seed=seed))
-    if ":" in options.policy and not Path(options.policy).exists():
-        policy = import_object(options.policy)
-        if not callable(policy):
-            raise DemoGridError(f"{options.policy} is not a function from an observation to an action")
-    else:
-        policy = load_policy(options.policy, options.agent)
-        policy.setup.source.check_fits(env.observation_space, env.action_space, "the policy")
+    policy = ready_policy(find_policy(options.policy, agent=options.agent), Setup(Source.of(env), seed=seed))
     seed_globals(seed % 2**32)
     return policy
 

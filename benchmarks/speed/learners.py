@@ -7,8 +7,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from gym_demogrid.benchmarks.contestants import Contestant
 from gym_demogrid.benchmarks.problem import Problem
-from gym_demogrid.benchmarks.run import Contestant, execute
+from gym_demogrid.benchmarks.run import execute
 from gym_demogrid.benchmarks.speed.timing import Work, peer, rates, scaled, versus
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.errors import require

@@ -16,6 +16,11 @@ from gym_demogrid.errors import DemoGridError
 _BIT_GENERATORS = {name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")}
 
 
+def reports_seed(env_class: Any) -> bool:
+    """The engine's envs know the seed of every episode, also one that `reset` was given no seed for."""
+    return hasattr(env_class, "episode_seed")
+
+
 class Stream:
     """Numbers the resets of one env, since an episode without a seed follows from the one before it."""
 

@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from gym_demogrid.engine import cells as c
 from gym_demogrid.errors import whole_number
 from gym_demogrid.observations import Observer
@@ -31,4 +29,4 @@ class ShortestPath:
             return self.actions[whole_number("the observation", int(observation), 0, len(self.actions) - 1)]
         view = self.observer.decode(observation)
         keys = sum(bit for colour, bit in self.key_bits.items() if c.cell(c.DOOR, colour) not in view)
-        return self.actions[keys * len(view) + int(np.argmax(view == c.cell(c.AGENT)))]
+        return self.actions[keys * len(view) + self.observer.agent_cell(observation)]

@@ -31,6 +31,8 @@ def check_batch_size(count: Any, bytes_each: int) -> int:
 class Batch:
     """`views[lane]` always holds the `view_length` codes that the lane's agent sees."""
 
+    checkpointed = ("agents", "grids", "views", "started", "over_count")
+
     def __init__(self, world: World, count: int, view_length: int) -> None:
         self.world = world
         self.agents = np.zeros(count, AGENT_RECORD)

@@ -23,6 +23,7 @@ class Tables(NamedTuple):
     terminated: np.ndarray
     success: np.ndarray
     reward_noise: np.ndarray  # A standard deviation for each state.
+    occupiable: np.ndarray  # For each state, whether an agent could stand there and act.
 
 
 def build_tables(layout: np.ndarray, rules: np.ndarray, action_count: int) -> Tables:
@@ -35,6 +36,7 @@ def build_tables(layout: np.ndarray, rules: np.ndarray, action_count: int) -> Ta
         terminated=np.ones((count, MOVES), bool),
         success=np.zeros((count, MOVES), bool),
         reward_noise=np.zeros(count),
+        occupiable=np.zeros(count, bool),
     )
     _fill_tables(tables, np.zeros(1, AGENT_RECORD), layout, layout.copy(), rules)
     return tables
@@ -59,6 +61,7 @@ def _fill_tables(tables: Tables, agents: np.ndarray, layout: np.ndarray, grid: n
                 break
             agent.row, agent.col, agent.keys, agent.stage = row, col, keys, 0
             agent.terminated = agent.success = False
+            tables.occupiable[state] = True
             tables.reward_noise[state] = reward_noise(agent, grid, rules[0])
             make_move(agent, grid, rules[0], move)
             grid_keys = agent.keys

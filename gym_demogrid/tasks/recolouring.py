@@ -37,6 +37,8 @@ class Recolourer:
     first showed each colour.
     """
 
+    checkpointed = ("legends",)
+
     def __init__(self, observer: Observer, count: int) -> None:
         self.observer, self.legends = observer, np.zeros((count, TASK_COLOURS), np.uint8)
         self.space = spaces.Tuple([observer.space, spaces.MultiDiscrete([_KINDS] * TASK_COLOURS)])

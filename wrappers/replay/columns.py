@@ -29,6 +29,8 @@ def _pack(values: np.ndarray, slots: np.ndarray, rows: np.ndarray) -> bool:
 class Column:
     """One leaf space. Vectors of zeros and ones take a bit each, until a value arrives that is neither."""
 
+    checkpointed = ("rows", "packed")
+
     def __init__(self, space: spaces.Space[Any], slots: int) -> None:
         fixed = isinstance(space, ARRAY_SPACES)
         self.shape: tuple[int, ...] = tuple(space.shape or ()) if fixed else ()
@@ -68,6 +70,8 @@ class Column:
 
 class Columns:
     """A `Column` for each leaf of a space."""
+
+    checkpointed = ("tree",)
 
     def __init__(self, tree: Any) -> None:
         self.tree = tree

@@ -61,6 +61,19 @@ class Replay:
         sequences: Draw sequences instead of single steps.
     """
 
+    checkpointed = (
+        "steps",
+        "running",
+        "_ledger",
+        "_slots",
+        "_sums",
+        "_observations",
+        "_actions",
+        "_states",
+        "_heads",
+        "_demos_recomputed",
+    )
+
     def __init__(
         self,
         observation_space: Space[Any],
@@ -114,11 +127,11 @@ class Replay:
         self._lanes, self._no_errors = np.arange(lanes), np.full(lanes, np.nan)
         self._heads = (self._lanes + 1) * ring - 1
         self.running = np.zeros(lanes, bool)  # Which lanes are in an episode.
+        self._demos_recomputed = 0
         if demos:
             self._add_demos(demos, sizes[AGENT])
 
     def _add_demos(self, demos: Demos, first_slot: int) -> None:
-        self._demos_recomputed = 0
         self._demo_lengths = lengths = np.array([len(episode) for episode in demos])
         self._demo_starts = first_slot + np.cumsum(lengths + 1) - lengths - 1
         for start, episode in zip(self._demo_starts, demos, strict=True):

@@ -1,0 +1,70 @@
+"""Scaled scores over all tasks, after Agarwal et al. (2021). Seeds are resampled within each task."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gym_demogrid.benchmarks.analysis.intervals import Estimate, draw_counts, resamples_for
+from gym_demogrid.benchmarks.analysis.summary import Summary, Table
+
+MOST_COMPARED = 8  # Columns of the table of improvements.
+MOST_ROWS = 50
+
+
+class Sample(NamedTuple):
+    """One agent's scores on one task, in order. The first row of `counts` is the sample itself."""
+
+    scores: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, scores: Sequence[float] | np.ndarray, resamples: int, rng: np.random.Generator) -> "Sample":
+        return cls(np.sort(scores), np.vstack([np.ones(len(scores)), draw_counts(len(scores), resamples, rng)]))
+
+
+def _estimate(values: np.ndarray, samples: Sequence[Sample]) -> Estimate:
+    if min(len(sample.scores) for sample in samples) < 2:  # One seed resamples to itself, which shows nothing.
+        return Estimate(float(values[0]), math.nan, math.nan)
+    return Estimate.of(values[0], values[1:])
+
+
+def interquartile_mean(tasks: Sequence[Sample]) -> Estimate:
+    scores = np.concatenate([task.scores for task in tasks])
+    order = scores.argsort()
+    reached = np.hstack([task.counts for task in tasks])[:, order].cumsum(axis=1) / len(scores)
+    shares = np.diff(reached.clip(0.25, 0.75), axis=1, prepend=0.25)
+    return _estimate(2 * shares @ scores[order], tasks)
+
+
+def improvement(ours: Sequence[Sample], theirs: Sequence[Sample]) -> Estimate:
+    """The chance that one of our runs beats one of theirs, on a task drawn at random. A tie counts half."""
+    chances = []
+    for first, second in zip(ours, theirs, strict=True):
+        below = np.pad(second.counts.cumsum(axis=1), ((0, 0), (1, 0)))
+        beaten = sum(below[:, np.searchsorted(second.scores, first.scores, side)] for side in ("left", "right")) / 2
+        chances.append((first.counts * beaten).sum(axis=1) / (len(first.scores) * len(second.scores)))
+    return _estimate(np.mean(chances, axis=0), [*ours, *theirs])
+
+
+def across_tasks(summaries: Sequence[Summary]) -> Table:
+    """For the agents that finished on every task with a scale. Empty if there are under two."""
+    tasks = [summary for summary in summaries if summary.scale]
+    agents = [a for a in (tasks[0].finished if tasks else ()) if all(a in task.finished for task in tasks)][:MOST_ROWS]
+    if len(agents) < 2:
+        return []
+    resamples = resamples_for(sum(len(task.finished[agent]) for task in tasks for agent in agents))
+    rng = np.random.default_rng(0)
+    # Rounded, so that equal returns summed in another order still tie.
+    samples = {a: [Sample.of(task.scaled(a).round(9), resamples, rng) for task in tasks] for a in agents}
+    columns = agents[:MOST_COMPARED]
+    rows = [
+        [
+            agent,
+            interquartile_mean(ours).text(2),
+            *("" if other == agent else improvement(ours, samples[other]).text(2) for other in columns),
+        ]
+        for agent, ours in samples.items()
+    ]
+    return [["Agent", "Interquartile mean", *(f"Beats {agent}" for agent in columns)], *rows]

@@ -1,0 +1,45 @@
+"""Scores against one swept variable at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gym_demogrid.benchmarks.analysis.intervals import Estimate
+from gym_demogrid.benchmarks.analysis.summary import Summary, Table
+from gym_demogrid.benchmarks.notation import describe
+
+
+class Sweep(NamedTuple):
+    """A series is one agent, with any other swept variables held. Its points are by value, or by "" if the
+    variable does not touch that agent.
+    """
+
+    env: str
+    variable: str
+    values: list[str]
+    series: dict[str, dict[str, tuple[Summary, str]]]
+
+    def scores(self, name: str, column: str) -> list[Estimate]:
+        points = self.series[name]
+        found = (points.get(value) or points.get("") for value in self.values)
+        return [point[0].score(point[1], column) if point else Estimate(*[float("nan")] * 3) for point in found]
+
+    def table(self) -> Table:
+        rows = ([name, *(score.text() for score in self.scores(name, "mean_return"))] for name in self.series)
+        return [[f"Held-out return, by {self.variable}", *self.values], *rows]
+
+
+def sweeps(summaries: Sequence[Summary]) -> Iterator[Sweep]:
+    by_env: dict[str, list[tuple[Summary, str, dict[str, str]]]] = {}
+    for summary in summaries:
+        for agent in summary.finished:
+            swept = summary.problem.condition | summary.entries[agent].contestant.swept
+            by_env.setdefault(summary.problem.spec.id, []).append((summary, agent, swept))
+    for env, points in by_env.items():
+        for variable in dict.fromkeys(name for _, _, swept in points for name in swept):
+            values = dict.fromkeys(swept[variable] for _, _, swept in points if variable in swept)
+            sweep = Sweep(env, variable, list(values), {})
+            for summary, agent, swept in points:
+                held = describe({name: value for name, value in swept.items() if name != variable})
+                name = summary.entries[agent].contestant.family + (f" ({held})" if held else "")
+                sweep.series.setdefault(name, {})[swept.get(variable, "")] = summary, agent
+            yield sweep

@@ -1,0 +1,70 @@
+"""Where an agent goes, and what it would do in each state: what the report's maps are drawn from."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gym_demogrid.data.trees import pick, stack
+from gym_demogrid.errors import DemoGridError, whole_number
+from gym_demogrid.worlds.table import TableEnv
+
+MOST_VISITS = 2000  # The first steps of a run's evaluation, and of its demonstrations.
+MOST_CHARTED_STATES = 1024
+LARGEST_PLAIN_BOX = 32
+
+
+def plotted_axes(space: spaces.Space[Any], axes: Mapping[str, int] | None) -> dict[str, int]:
+    """The two numbers of a Box observation to draw, by name. A small Box has its first two by default."""
+    size = space.shape[0] if isinstance(space, spaces.Box) and len(space.shape) == 1 else 0
+    if axes is None:
+        return {"observation[0]": 0, "observation[1]": 1} if 2 <= size <= LARGEST_PLAIN_BOX else {}
+    if len(axes) != 2 or not size:
+        raise DemoGridError(f"axes must name two numbers of a flat Box observation; got {dict(axes)} for {space}")
+    return {name: whole_number(f"the axis {name}", place, 0, size - 1) for name, place in axes.items()}
+
+
+def grid_shape(env: Any) -> tuple[int, int] | None:
+    """Of a world that fits a table, or of any other whose states are numbered."""
+    if isinstance(env.unwrapped, TableEnv) and env.observation_space == env.unwrapped.observation_space:
+        return env.unwrapped.world.shape
+    space = env.observation_space
+    if not isinstance(space, spaces.Discrete) or space.n > MOST_CHARTED_STATES:
+        return None
+    width = math.isqrt(int(space.n) - 1) + 1
+    return -(-int(space.n) // width), width
+
+
+def places_of(observations: Sequence[Any], env: Any, axes: Mapping[str, int]) -> np.ndarray | None:
+    """One (x, y) for each observation. None where the env has no plane to draw on, as in the hard tasks."""
+    space, shape = env.observation_space, grid_shape(env)
+    if not observations or not (shape or axes):
+        return None
+    stacked = stack(space, observations)
+    if shape is None:
+        return stacked[:, list(axes.values())].astype(np.float32)
+    if isinstance(space, spaces.Discrete):
+        cells = (stacked - space.start) % math.prod(shape)
+    else:
+        cells = np.array([env.unwrapped.observer.agent_cell(pick(stacked, at)) for at in range(len(stacked))])
+    return np.stack([cells % shape[1], cells // shape[1]], axis=1).astype(np.int16)
+
+
+def chosen_actions(agent: Any, env: Any) -> np.ndarray | None:
+    """The action in each state of a small world. None for an agent with memory, or one that draws at random."""
+    inner = env.unwrapped
+    numbered = isinstance(inner, TableEnv) and isinstance(env.observation_space, spaces.Discrete)
+    if not numbered or env.observation_space.n > MOST_CHARTED_STATES or hasattr(agent, "batch_policy"):
+        return None
+    states = np.flatnonzero(inner.tables.occupiable).tolist()
+    try:
+        chosen = [int(agent.act(state)) for state in states]
+        if chosen != [int(agent.act(state)) for state in states]:
+            return None
+    except Exception:  # An agent need not know what to do in a state that no episode reaches.
+        return None
+    actions = np.zeros(env.observation_space.n, np.int8)
+    actions[states] = np.clip(chosen, 0, inner.world.action_count - 1)
+    return actions
