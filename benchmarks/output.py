@@ -34,8 +34,8 @@ def _figures_in(folder: Path) -> list[Path]:
 def check_folder(folder: FilePath, overwrite: bool) -> None:
     """Refuse now, before any training, a folder that the results could not be saved in."""
     path = Path(folder).expanduser()
-    for name in (*FILES, POLICIES, *(figure.relative_to(path) for figure in _figures_in(path))):
-        check_free(path / name, overwrite)
+    for file in [path / name for name in (*FILES, POLICIES)] + _figures_in(path):
+        check_free(file, overwrite)
     existing = next(parent for parent in (path, *path.absolute().parents) if parent.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise DemoGridError(f"cannot write results in {folder}: {existing} is not a writable folder")

@@ -76,7 +76,7 @@ class Plan:
 
 
 def make_plan(design: Design) -> Plan:
-    load = cache(as_demos)
+    load: Any = cache(as_demos)
 
     def demos_of(given: Demos | FilePath | None) -> Demos | None:
         return given if isinstance(given, Demos | None) else load(given)

@@ -9,13 +9,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gymnasium.envs.registration import load_env_creator
-
 from gym_demogrid import __version__
 from gym_demogrid.baselines.cluster import connect
 from gym_demogrid.baselines.registry import is_built_in
 from gym_demogrid.benchmarks.plan import Entry, Job, Plan
 from gym_demogrid.benchmarks.run import Run
+from gym_demogrid.data.source import env_creator
 from gym_demogrid.errors import DemoGridError, require
 
 RETRIES = 3  # After a worker or its node dies.
@@ -33,7 +32,7 @@ def _self_contained(entry: Entry) -> Entry:
     """With the user's classes in place of their names, which a node could not import."""
     problem, contestant, spec = entry.problem, entry.contestant, entry.problem.spec
     if isinstance(spec.entry_point, str) and not spec.entry_point.startswith("gym_demogrid."):
-        problem = replace(problem, spec=replace(spec, entry_point=load_env_creator(spec.entry_point)))
+        problem = replace(problem, spec=replace(spec, entry_point=env_creator(spec)))
     if not is_built_in(contestant.name):
         contestant = replace(contestant, given_class=contestant.agent_class())
     return entry._replace(problem=problem, contestant=contestant)

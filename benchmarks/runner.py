@@ -146,7 +146,7 @@ def carry_out(design: Design, options: Options, resumable: bool = False) -> Resu
         store = cleanup.enter_context(RunStore.opened(out, plan, options.overwrite)) if out and resumable else None
         finished = dict(store.finished() if store else ())
         reused, jobs = len(finished), plan.jobs()
-        waiting = {job: store and store.progress_file(job) for job in jobs if job not in finished}
+        waiting = {job: store.progress_file(job) if store else None for job in jobs if job not in finished}
         try:
             with _progress_bar(options.progress) as bar, closing(_execute_all(plan, waiting, workers, options)) as runs:
                 for job, run in bar.track(runs, total=len(jobs), completed=reused, description="Runs"):

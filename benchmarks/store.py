@@ -55,7 +55,7 @@ def _contestant_digest(entry: Entry) -> bytes:
     contestant = entry.contestant
     settings = contestant.full_settings()
     settings = dict(vars(settings) if is_dataclass(settings) else settings)
-    policy = settings.get("policy")
+    policy: Any = settings.get("policy")
     weights = policy.get_weights() if hasattr(policy, "setup") else None
     code = b"" if is_built_in(contestant.name) else _code_of(contestant.name)
     return _digest([contestant.label, contestant.name, sorted(settings.items()), code, weights, entry.stop_at])

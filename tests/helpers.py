@@ -1,5 +1,6 @@
 """Small envs, agents and functions that the tests share."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -14,12 +15,26 @@ from gym_demogrid.compat import HAS_NATIVE_VECTOR
 
 needs_native_vector = pytest.mark.skipif(not HAS_NATIVE_VECTOR, reason="needs Gymnasium 1.x")
 DEMOGRID = [sys.executable, "-m", "gym_demogrid.benchmarks"]
+TINY_R2D3 = {
+    "actors": 16,
+    "hidden_size": 32,
+    "learning_starts": 200,
+    "sequence_length": 6,
+    "overlap": 2,
+    "target_period": 25,
+    "replay_ratio": 6,
+}
 
 
 def python(script, **env):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env={**os.environ, **env})
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def rows(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return [{name: value for name, value in row.items() if "seconds" not in name} for row in csv.DictReader(file)]
 
 
 def play(env, policy, seed=None, options=None):

@@ -18,7 +18,7 @@ from gym_demogrid.baselines.rollouts import advantages_of
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.data.source import Source
 from gym_demogrid.wrappers import Replay, Sequences
-from helpers import CountingEnv, CueTeacher, balance, counting_demos, cross_the_lake
+from helpers import TINY_R2D3, CountingEnv, CueTeacher, balance, counting_demos, cross_the_lake
 
 
 def train(env, agent, seeds=(0,), settings=None, **kwargs):
@@ -174,31 +174,20 @@ def test_demonstrations_from_other_envs(agent):
     )
 
 
-TINY = {
-    "actors": 16,
-    "hidden_size": 32,
-    "learning_starts": 200,
-    "sequence_length": 6,
-    "overlap": 2,
-    "target_period": 25,
-    "replay_ratio": 6,
-}
-
-
 def cue_demos():
     return collect_demos("CueEnv-v0", 20, policy=CueTeacher(), seed=0)
 
 
 def test_r2d3_remembers_a_cue_and_dqfd_stays_at_chance():
     r2d3, dqfd = (
-        train("CueEnv-v0", agent, demos=cue_demos(), steps=12_000, settings=TINY)[0] for agent in ("r2d3", "dqfd")
+        train("CueEnv-v0", agent, demos=cue_demos(), steps=12_000, settings=TINY_R2D3)[0] for agent in ("r2d3", "dqfd")
     )
     assert r2d3.success_rate == 1 and 0.35 < dqfd.success_rate < 0.65
     assert r2d3.final_25_success >= 0.75 and 0 < r2d3.steps_to_75 <= 12_000 and math.isnan(dqfd.steps_to_75)
 
 
 def test_on_deep_sea_r2d3_succeeds_and_r2d2_does_not():
-    kwargs = {"env_kwargs": {"size": 20}, "steps": 30_000, "settings": TINY}
+    kwargs = {"env_kwargs": {"size": 20}, "steps": 30_000, "settings": TINY_R2D3}
     assert [train("DemoGrid-DeepSea-v0", agent, **kwargs)[0].success_rate for agent in ("r2d3", "r2d2")] == [1, 0]
 
 

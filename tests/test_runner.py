@@ -1,4 +1,3 @@
-import csv
 import signal
 import subprocess
 import time
@@ -13,15 +12,10 @@ from gym_demogrid.baselines import Agent, load_policy
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.benchmarks.analysis.intervals import estimate
 from gym_demogrid.benchmarks.problem import DEMOS, EVALUATION, TRAINING, VALIDATION, Problem, first_seed
-from helpers import DEMOGRID, CountingEnv, DownThenRight, play, python, random_demos
+from helpers import DEMOGRID, CountingEnv, DownThenRight, play, python, random_demos, rows
 
 QUICK = {"debug": True, "progress": False}
 SHORT = "--steps 700 --set bc.updates=20 r2d3.actors=8 r2d3.learning_starts=100 demo-ppo.lanes=8"
-
-
-def rows(path):
-    with open(path, newline="", encoding="utf-8") as file:
-        return [{name: value for name, value in row.items() if "seconds" not in name} for row in csv.DictReader(file)]
 
 
 def test_one_job_and_two_give_the_same_results_and_policies_reload_in_a_new_process(cli):

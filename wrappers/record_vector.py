@@ -6,13 +6,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector.utils import iterate
 
 from gym_demogrid import compat
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.replaying import reports_seed
-from gym_demogrid.data.source import Source, alters_data
+from gym_demogrid.data.source import Source, alters_data, env_creator
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.files import FilePath
@@ -44,10 +43,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         self._has_subenvs = isinstance(core, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
         spec = core.get_attr("spec")[0] if self._has_subenvs else core.spec
         single = core.envs[0].unwrapped if hasattr(core, "envs") else None
-        creator = spec and (
-            load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-        )
-        self._ours = reports_seed(creator)
+        self._ours = spec is not None and reports_seed(env_creator(spec))
         if self._ours and single is None:  # One env, made here, says how to describe them all.
             single = core.lanes.template if hasattr(core, "lanes") else gym.make(spec.id, **spec.kwargs).unwrapped
         source = Source.of_spec(env.single_observation_space, env.single_action_space, spec, single)

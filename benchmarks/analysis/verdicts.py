@@ -86,12 +86,12 @@ def _against(learner: Scores, control: Scores, level: Scores, span: float) -> li
     if min(learner.seeds, control.seeds) < FEWEST_SEEDS:
         return [CANNOT_TELL]
     found = []
-    for name, ours, theirs in (
-        ((HIGHER, LOWER), learner.final, control.final),
-        ((FASTER, SLOWER), learner.throughout, control.throughout),
+    for better, worse, ours, theirs in (
+        (HIGHER, LOWER, learner.final, control.final),
+        (FASTER, SLOWER, learner.throughout, control.throughout),
     ):
         if ours.above(theirs) or theirs.above(ours):
-            found.append(name[theirs.above(ours)])
+            found.append(better if ours.above(theirs) else worse)
     if not found:
         found.append(NO_DIFFERENCE if _same(learner.final, control.final, span) else CANNOT_TELL)
     easy = control.final.above(level.final) and not {HIGHER, FASTER}.intersection(found)

@@ -12,10 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from gymnasium.envs.registration import load_env_creator
-
     from gym_demogrid.baselines.registry import AGENTS
     from gym_demogrid.benchmarks.shipped import shipped_studies
+    from gym_demogrid.data.source import env_creator
     from gym_demogrid.registration import BANDIT_ID, ENVS
 
     def show(name: str, about: str) -> None:
@@ -23,7 +22,7 @@ def run(options: argparse.Namespace) -> None:
 
     print("Envs")
     for env_id in (*ENVS, BANDIT_ID):
-        show(env_id, (load_env_creator(str(gym.registry[env_id].entry_point)).__doc__ or "").split("\n")[0])
+        show(env_id, (env_creator(gym.registry[env_id]).__doc__ or "").split("\n")[0])
     print("\nAgents")
     for name, entry in AGENTS.items():
         show(name, entry.about + (f" [{entry.extra}]" if entry.extra else ""))

@@ -22,7 +22,7 @@ def draw_board(axes: Any, shape: tuple[int, int], layout: np.ndarray | None) -> 
         for kind, (marker, colour) in MARKERS.items():
             rows, cols = np.nonzero(kinds == kind)
             if len(rows):
-                axes.scatter(cols, rows, (90 / max(shape)) ** 2, colour, marker, linewidths=0)
+                axes.scatter(cols, rows, (90 / max(shape)) ** 2, colour, marker=marker, linewidths=0)
     axes.set(xlim=(-0.5, shape[1] - 0.5), ylim=(shape[0] - 0.5, -0.5), xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color="#b8bdc7")
 

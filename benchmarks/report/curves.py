@@ -11,6 +11,7 @@ from gym_demogrid.benchmarks.analysis.intervals import estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.sweeps import Sweep
 from gym_demogrid.benchmarks.report.style import COLOURS, add_legend, band, drawn_agents, panels, short
+from gym_demogrid.tasks.task import Task
 
 SWEPT_SCORES = {
     "mean_return": "Held-out return",
@@ -49,15 +50,15 @@ def learning_curves(summary: Summary) -> Figure | None:
 
 
 def stage_curves(summary: Summary) -> Figure | None:
-    staged = [row for row in drawn_agents(summary) if np.nansum(summary.curves[row[0]].values("mean_stage"))]
-    if not staged:
+    names = list(summary.env.stages) if isinstance(summary.env, Task) else []
+    if not any(curves and (names or np.nansum(curves.values("mean_stage"))) for curves in summary.curves.values()):
         return None
     figure, (axes,) = panels(1, 1, 3.2)
     legend = {}
     for agent, _, colour in drawn_agents(summary):
         if curves := summary.curves[agent]:
             legend[agent] = band(axes, curves.marks, curves.along("mean_stage"), colour)
-    if names := list(getattr(summary.env, "stages", ())):
+    if names:
         axes.set_yticks(range(len(names) + 1), ["none", *names])
     _over_training(axes, "Mean stage reached", summary)
     add_legend(figure, legend)

@@ -1,16 +1,17 @@
 """Which env a set of demonstrations comes from."""
 
 import inspect
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from gym_demogrid.data.codec import Unstored, storable
 from gym_demogrid.data.spaces import same_space, space_from_data, space_to_data
 from gym_demogrid.data.trees import same
-from gym_demogrid.errors import DemoGridError
+from gym_demogrid.errors import DemoGridError, one_of
 
 # These say how envs are shown or batched, not what they do.
 _NOT_SETTINGS = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "autoreset_mode")
@@ -136,7 +137,25 @@ def make_env(env: str | EnvSpec, **kwargs: Any) -> gym.Env[Any, Any]:
     except (DemoGridError, OSError):
         raise
     except Exception as error:  # An env's constructor may answer a bad argument with anything.
-        raise DemoGridError(f"cannot make {getattr(env, 'id', env)}: {type(error).__name__}: {error}") from error
+        cause = f"{type(error).__name__}: {error}"
+        if misspelt := re.search(r"unexpected keyword argument '(\w+)'", cause):
+            cause = _nearest_argument(env, misspelt[1]) or cause
+        raise DemoGridError(f"cannot make {getattr(env, 'id', env)}: {cause}") from error
+
+
+def _nearest_argument(env: str | EnvSpec, name: str) -> str | None:
+    spec = env if isinstance(env, EnvSpec) else gym.registry.get(env.rpartition(":")[2])
+    try:
+        if spec is not None:
+            one_of("argument", name, [*inspect.signature(env_creator(spec)).parameters, "max_episode_steps"])
+    except DemoGridError as error:
+        return str(error)
+    return None
+
+
+def env_creator(spec: EnvSpec) -> Any:
+    """The class or function behind a spec, which may only name it."""
+    return load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
 
 
 def _defaults(env_id: str, inner: Any) -> dict[str, Any]:

@@ -41,7 +41,9 @@ class DemoGridEnv(TableEnv):
             parsed = parse_map("S" + "\n".join(["." * size] * size)[1:-1] + "G")
             half, third = size // 2, size // 3
             spread = [(0, 0), (0, half), (third, third), (half, 0), (2 * third, 2 * third)]
-            self.evaluation_starts = tuple(dict.fromkeys(spread))
+            self.evaluation_starts = tuple(
+                start for start in dict.fromkeys(spread) if min(start) < size - 1
+            )  # Not the goal.
             self.portable_kwargs = {"size": None if size == 6 else size}
         else:
             parsed = parse_map(read_map(map_path) if map_path is not None else map)  # type: ignore[arg-type]
