@@ -10,6 +10,7 @@ from gym_demogrid.benchmarks import notation
 from gym_demogrid.benchmarks.contestants import labelled
 from gym_demogrid.benchmarks.plan import Design
 from gym_demogrid.benchmarks.shipped import shipped_studies
+from gym_demogrid.data.demos import MINARI
 from gym_demogrid.errors import DemoGridError, one_of
 from gym_demogrid.files import FilePath
 
@@ -88,7 +89,7 @@ def _value(key: str, value: Any, folder: Path) -> Any:
         raise DemoGridError(f"{key} must be text; got {value!r}")
     elif key in TABLES and not isinstance(value, dict):
         raise DemoGridError(f"{key} must be a table, as in [{key}]; got {value!r}")
-    elif key in ("demos", "map"):
+    elif key == "map" or (key == "demos" and not value.startswith(MINARI)):
         return folder / Path(value.replace("\\", "/")).expanduser()
     elif key in COUNTS and isinstance(value, float) and value.is_integer():  # TOML reads 1e6 as a float.
         return int(value)

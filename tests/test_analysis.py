@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from gym_demogrid import collect_demos
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.benchmarks.analysis.across_tasks import Sample, improvement, interquartile_mean
 from gym_demogrid.benchmarks.analysis.findings import findings, ranking
@@ -106,6 +107,15 @@ def test_a_drop_and_no_headroom_on_real_runs():
     kwargs = {"env_kwargs": {"map": "S......\n.......\n......G"}, "error_rate": 0.0, "episodes": 40}
     told = found(["frozen", "hot=q-demo-init", "calm=q-demo-init"], 3, settings=settings, **kwargs)[1]
     assert "drop" in told["hot"].verdict.symptoms and told["calm"].verdict.symptoms == ["no headroom"]
+
+
+def test_a_few_recorded_episodes_are_an_uncertain_level():
+    env = gym.make("DemoGrid-v0", map="S......G.S")
+    demos = collect_demos(env, 4, seed=0)
+    summary, told = found(["q-guided"], demos=demos, episodes=100)
+    assert summary.estimate("q-guided", "mean_return").low != np.mean([episode.total_reward for episode in demos])
+    assert told["q-guided"].verdict.kind == "cannot tell"
+    assert "3 whole demonstrations" in found(["q-guided"], demos=demos[:2], episodes=9)[1]["q-guided"].text
 
 
 def test_without_frozen_the_open_grid_has_no_level_and_one_seed_has_no_verdict():

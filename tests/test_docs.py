@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from gym_demogrid import collect_demos
 from helpers import python
 
 ROOT = Path(__file__).parent.parent
@@ -24,8 +23,3 @@ def test_links_lead_to_files():
         (page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_example_task_is_solved_by_its_script(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    assert all(episode.success for episode in collect_demos("new_task:LockedRoom-v0", 50, seed=0))

@@ -1,16 +1,17 @@
 """The verdicts of one env's runs, in plain words."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gymnasium.spaces import Discrete
 
 from gym_demogrid.benchmarks.analysis import verdicts as v
+from gym_demogrid.benchmarks.analysis.intervals import estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
 
 DEMO_SETTINGS = ("demo_ratio", "cloning_weight")  # What may differ between a learner and its control.
 MOST_RIVALS_NAMED = 3
+OWN_LEVEL = "the demonstrations"
 AGAINST_CONTROL = {
     v.HIGHER: "ends higher",
     v.LOWER: "ends lower",
@@ -61,15 +62,22 @@ def findings(summary: Summary) -> Iterator[Finding]:
             yield Finding(agent, v.Verdict(v.CANNOT_TELL, False, [], []), text)
             continue
         learner, control = _scores(summary, agent), _control(summary, agent)
-        own_level = summary.estimate(agent, "demo_return"), summary.estimate(agent, "demo_successful_length")
-        level = v.Scores(own_level[0], len(runs), length=own_level[1])
-        if frozen:
-            level = v.Scores(summary.estimate(frozen, "mean_return"), len(summary.finished[frozen]))
+        level = _scores(summary, frozen)._replace(length=v.UNKNOWN) if frozen else _own_level(summary, agent)
         verdict = v.judge(
             learner, level, _scores(summary, control) if control else None, summary.random_return, summary.optimum
         )
-        text = _against_level(verdict, learner, level, frozen or "the demonstrations")
+        text = _against_level(verdict, learner, level, frozen or OWN_LEVEL)
         yield Finding(agent, verdict, text + _against_control(verdict, control))
+
+
+def _own_level(summary: Summary, agent: str) -> v.Scores:
+    """Recorded demonstrations are the same for every seed, so what is uncertain is their few episodes."""
+    if (recorded := summary.entries[agent].problem.recorded) is None:
+        returns, lengths = (summary.estimate(agent, name) for name in ("demo_return", "demo_successful_length"))
+        return v.Scores(returns, len(summary.finished[agent]), length=lengths)
+    whole = [episode for episode in recorded if not episode.cut]
+    lengths = estimate([len(episode) for episode in whole if episode.success])
+    return v.Scores(estimate([episode.total_reward for episode in whole]), len(whole), length=lengths)
 
 
 def _scores(summary: Summary, agent: str) -> v.Scores:
@@ -103,8 +111,10 @@ def _against_level(verdict: v.Verdict, learner: v.Scores, level: v.Scores, name:
     scores = f"It ends at {learner.final.text()}, against {level.final.text()} for {name}"
     if verdict.kind != v.CANNOT_TELL:
         return f"{scores}, so it {'passes' if verdict.kind == v.SPRINGBOARD else 'does not pass'} their level."
-    few = min(learner.seeds, level.seeds) < v.FEWEST_SEEDS or math.isnan(learner.final.low)
-    return f"{scores}, but {f'a verdict takes {v.FEWEST_SEEDS} seeds' if few else 'the intervals overlap'}."
+    if "noisy" in verdict.symptoms:
+        return f"{scores}, and the intervals overlap."
+    lacking = "seeds" if learner.seeds < v.FEWEST_SEEDS or name != OWN_LEVEL else "whole demonstrations"
+    return f"{scores}. A verdict takes at least {v.FEWEST_SEEDS} {lacking}."
 
 
 def _against_control(verdict: v.Verdict, control: str | None) -> str:

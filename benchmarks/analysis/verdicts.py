@@ -54,7 +54,7 @@ def judge(learner: Scores, level: Scores, control: Scores | None, floor: float, 
         "drop": any(_clear_gap(learner.curve[0], later, NEAR * span) for later in learner.curve[1:]),
         "narrow": learner.training.mean >= best - (1 - GOOD) * span
         and _clear_gap(learner.training, learner.final, FAR * span),
-        "noisy": kind == CANNOT_TELL,
+        "noisy": kind == CANNOT_TELL and min(learner.seeds, level.seeds) >= FEWEST_SEEDS,
     }
     return Verdict(kind, quicker, against, [name for name, fires in found.items() if fires])
 

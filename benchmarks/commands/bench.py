@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeds", type=seeds, default=5, metavar="N|A-B", help="default: 5, which is 0-4")
     add("--steps", type=count, metavar="N", help="the budget of each run; default: 50,000")
     add("--episodes", type=count, metavar="N", help="the budget in episodes instead; default on DemoGrid-v0: 500")
-    add("--demos", metavar="FILE", help="recorded demonstrations; default: the env's demonstrator records some")
+    add("--demos", metavar="FILE", help="a file or minari:ID; default: the env's demonstrator records some")
     add("--demo-episodes", type=count, metavar="N", help="how many demonstrations to record or use")
     add("--error-rate", type=float, metavar="P", help="of the scripted demonstrator")
     add("--set", **MANY, type=assignment, default=[], metavar="AGENT.NAME=VALUE", help="override agents' settings")

@@ -10,7 +10,7 @@ from gym_demogrid.files import check_free
 if TYPE_CHECKING:
     from gym_demogrid.data.demos import Demos
 
-MINARI, IMITATION = "minari:", "imitation:"
+IMITATION = "imitation:"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _read(place: str, options: argparse.Namespace) -> "Demos":
-    from gym_demogrid.data.demos import Demos
+    from gym_demogrid.data.demos import MINARI, Demos
     from gym_demogrid.data.source import make_env
 
     if not place.startswith((MINARI, IMITATION)):
@@ -44,6 +44,7 @@ def _read(place: str, options: argparse.Namespace) -> "Demos":
 
 
 def _write(demos: "Demos", place: str, overwrite: bool) -> None:
+    from gym_demogrid.data.demos import MINARI
     from gym_demogrid.data.imitation_exchange import save_trajectories
 
     if place.startswith(MINARI):

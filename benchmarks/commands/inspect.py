@@ -10,7 +10,7 @@ MISMATCHES_SHOWN = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE")
+    add("file", metavar="FILE|minari:ID")
     add("--verify", action="store_true", help="replay every action and name the first step that differs")
     add("--gif", metavar="FILE", help="write an episode as an animation")
     add("--episode", type=count, default=0, metavar="N", help="which one, from 0")
@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from gym_demogrid.benchmarks.inspection import describe, replay_frames, write_gif
-    from gym_demogrid.data.demos import Demos
+    from gym_demogrid.data.demos import as_demos
     from gym_demogrid.files import check_free
 
-    demos = Demos.load(options.file)
+    demos = as_demos(options.file)
     for name, fact in describe(demos).items():
         # The file's own text must not be able to send control codes to the terminal.
         print(f"{name + ':':15}{''.join(letter if letter.isprintable() else ' ' for letter in fact)}")

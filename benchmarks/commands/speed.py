@@ -18,6 +18,11 @@ SUITES = {
     "scaling": "recording:scaling",
     "replay": "replay:prioritized",
     "ppo": "learners:ppo",
+    "overhead": "runner:overhead",
+    "jobs": "runner:jobs",
+    "reports": "runner:reports",
+    "functions": "interfaces:functions",
+    "commands": "interfaces:commands",
 }
 
 

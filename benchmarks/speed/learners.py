@@ -1,6 +1,8 @@
 """How fast the learners train."""
 
-from collections.abc import Iterator
+import statistics
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +11,16 @@ import numpy as np
 
 from gym_demogrid.benchmarks.contestants import Contestant
 from gym_demogrid.benchmarks.problem import Problem
-from gym_demogrid.benchmarks.run import execute
-from gym_demogrid.benchmarks.speed.timing import Work, peer, rates, scaled, versus
+from gym_demogrid.benchmarks.run import Run, execute
+from gym_demogrid.benchmarks.speed.timing import Work, median_rates, peer, rates, scaled, timed, versus
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.errors import require
 
 
-def _through_the_runner(env_id: str, agent: str, steps: int, **settings: Any) -> Work:
-    """A whole run with its set-up, but with one episode for each evaluation, since the peers have none."""
+def _through_the_runner(env_id: str, agent: str, steps: int) -> Callable[[], Run]:
+    """With one episode for each evaluation, since the peers have none."""
     problem = replace(Problem.of(env_id, {}, steps=steps, eval_episodes=1), validation_episodes=1)
-    return lambda: execute(problem, Contestant(agent, settings), 0, None, reraise=True).env_steps
+    return lambda: execute(problem, Contestant(agent), 0, None, reraise=True)
 
 
 def _numpy_q_learning(steps: int) -> int:
@@ -40,10 +42,8 @@ def _numpy_q_learning(steps: int) -> int:
 
 def tabular(scale: float) -> Iterator[str]:
     ours, theirs = "q, a whole run", "a plain NumPy loop"
-    contenders = {
-        ours: _through_the_runner("DemoGrid-v0", "q", scaled(20_000_000, scale)),
-        theirs: lambda: _numpy_q_learning(scaled(100_000, scale)),
-    }
+    run = _through_the_runner("DemoGrid-v0", "q", scaled(20_000_000, scale))
+    contenders = {ours: lambda: run().env_steps, theirs: lambda: _numpy_q_learning(scaled(100_000, scale))}
     yield versus(rates(contenders), ours, theirs, target=100)
 
 
@@ -75,8 +75,16 @@ def dqn(scale: float) -> Iterator[str]:
 def ppo(scale: float) -> Iterator[str]:
     """Both have an LSTM of 128, layers of 128 around it, one epoch, and rollouts of 256 envs by 16 steps."""
     sb3 = require("stable_baselines3", "baselines")
-    ours, theirs = "demo-ppo on Baseball, a whole run", "RecurrentPPO on Minigrid"
-    contenders = {ours: _through_the_runner("DemoGrid-Baseball-v0", "demo-ppo", scaled(500_000, scale))}
+    ours, theirs = "demo-ppo on Baseball", "RecurrentPPO on Minigrid"
+    run = _through_the_runner("DemoGrid-Baseball-v0", "demo-ppo", scaled(500_000, scale))
+    whole_runs: list[float] = []
+
+    def training() -> float:
+        start, done = time.perf_counter(), run()
+        whole_runs.append(done.env_steps / (time.perf_counter() - start))
+        return done.env_steps / done.train_seconds
+
+    contenders = {ours: training}
     if (contrib := peer("sb3_contrib")) and (minigrid := peer("minigrid")):
 
         def flat_door_key() -> gym.Env[Any, Any]:
@@ -88,5 +96,8 @@ def ppo(scale: float) -> Iterator[str]:
             "MlpLstmPolicy", envs, n_steps=16, batch_size=1024, n_epochs=1, policy_kwargs=network, device="cpu"
         )
         model.set_logger(sb3.common.logger.Logger(None, []))
-        contenders[theirs] = lambda: model.learn(scaled(10 * 4096, scale)).num_timesteps
-    yield versus(rates(contenders, 2), ours, theirs, target=4)
+        contenders[theirs] = lambda: timed(lambda: model.learn(scaled(10 * 4096, scale)).num_timesteps)
+    measured = median_rates(contenders, 3)
+    yield "training: " + versus(measured, ours, theirs, target=4)
+    measured[ours] = statistics.median(whole_runs[1:])
+    yield "with our recording of demonstrations and evaluations counted too: " + versus(measured, ours, theirs)

@@ -1,8 +1,10 @@
 """Timing contenders fairly, and saying how they compare."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -10,16 +12,26 @@ from types import ModuleType
 Work = Callable[[], float]  # Does the work once, and returns how many units that was.
 
 ROUNDS = 5
+DEMOGRID = [sys.executable, "-m", "gym_demogrid.benchmarks"]
 
 
-def rates(contenders: Mapping[str, Work], rounds: int = ROUNDS) -> dict[str, float]:
-    """Median units a second. A first round warms everything up, and turns alternate so drift hits all alike."""
+def median_rates(contenders: Mapping[str, Callable[[], float]], rounds: int, warm_up: bool = True) -> dict[str, float]:
+    """Each contender returns its own rate. Turns alternate, so that drift hits all alike."""
     samples: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds + 1):
-        for name, work in contenders.items():
-            start = time.perf_counter()
-            samples[name].append(work() / (time.perf_counter() - start))
-    return {name: statistics.median(measured[1:]) for name, measured in samples.items()}
+    for _ in range(rounds + warm_up):
+        for name, measure in contenders.items():
+            samples[name].append(measure())
+    return {name: statistics.median(measured[warm_up:]) for name, measured in samples.items()}
+
+
+def timed(work: Work) -> float:
+    start = time.perf_counter()
+    return work() / (time.perf_counter() - start)
+
+
+def rates(contenders: Mapping[str, Work], rounds: int = ROUNDS, warm_up: bool = True) -> dict[str, float]:
+    """Median units a second."""
+    return median_rates({name: partial(timed, work) for name, work in contenders.items()}, rounds, warm_up)
 
 
 def per_second(rate: float) -> str:

@@ -18,6 +18,8 @@ from gym_demogrid.data.trees import join, pick
 from gym_demogrid.errors import DemoGridError, probability
 from gym_demogrid.files import FilePath
 
+MINARI = "minari:"
+
 
 class Transitions(NamedTuple):
     observations: Any
@@ -158,6 +160,9 @@ class Demos(Sequence[Episode]):
 
 
 def as_demos(demos: "Demos | FilePath") -> Demos:
+    """From a `Demos`, a file's path, or "minari:DATASET_ID"."""
+    if isinstance(demos, str) and demos.startswith(MINARI):
+        return Demos.from_minari(demos.removeprefix(MINARI))
     if isinstance(demos, str | os.PathLike):
         return Demos.load(demos)
     if not isinstance(demos, Demos):

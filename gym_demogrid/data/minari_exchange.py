@@ -112,20 +112,24 @@ def _recorded_spec(text: str | None) -> EnvSpec | None:
     return EnvSpec(fields["id"], kwargs=fields.get("kwargs") or {}, additional_wrappers=wrappers, **kept)
 
 
+class MissingDatasetError(DemoGridError, FileNotFoundError):
+    """It is not on this machine."""
+
+
 def import_dataset(dataset_id: str, env: gym.Env[Any, Any] | None) -> tuple[list[Episode], Source]:
-    data, minari = _folder(dataset_id) / "data", require("minari", "minari")
+    data = _folder(dataset_id) / "data"
     if not data.is_dir():
-        raise DemoGridError(
+        raise MissingDatasetError(
             f"there is no local Minari dataset {dataset_id}. To fetch one: minari download {dataset_id}"
         )
     try:
-        metadata = minari.dataset.minari_storage.MinariStorage.read_raw_metadata(data)
+        metadata = require("minari.dataset.minari_storage", "minari").MinariStorage.read_raw_metadata(data)
         spec = _recorded_spec(metadata.get("env_spec"))
         both_spaces = _space(metadata, "observation_space", env), _space(metadata, "action_space", env)
         source = Source.of_spec(*both_spaces, spec) if env is None else Source.of(env)
         source.check_fits(*both_spaces)
         # Opened directly: `load_dataset` would import and call the entry point of a dataset without spaces.
-        storage_class = minari.dataset._storages.get_minari_storage(metadata["data_format"])
+        storage_class = require("minari.dataset._storages", "minari").get_minari_storage(metadata["data_format"])
         storage = storage_class(data, *both_spaces, jpeg_encoding=metadata.get("jpeg_encoding", True))
         numbers = range(metadata["total_episodes"])
         pairs = zip(storage.get_episodes(numbers), storage.get_episode_metadata(numbers), strict=True)

@@ -101,7 +101,7 @@ class Source:
         if env_id is None and self.env_id not in gym.registry:
             raise DemoGridError(
                 f"these demonstrations are from {self}, which is not registered. "
-                "Name the env, with the module that registers it: MODULE:ID"
+                "Name the env with the module that registers it, as in --env MODULE:ID"
             )
         missing = [
             name for name, value in self.env_kwargs.items() if isinstance(value, Unstored) and name not in kwargs

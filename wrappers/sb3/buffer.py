@@ -63,7 +63,7 @@ class DemoReplayBuffer(ReplayBuffer):
     """Pass it as `replay_buffer_class`, with the arguments below in `replay_buffer_kwargs`.
 
     Args:
-        demos: A `Demos`, or the path of a demonstration file.
+        demos: A `Demos`, the path of a demonstration file, or "minari:DATASET_ID".
         demo_ratio: The probability that a batch element is a demonstration, or a function from the number
             of steps taken to that probability.
         n_steps, gamma: For n-step returns, on SB3 2.7 and later.
