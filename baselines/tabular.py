@@ -29,10 +29,10 @@ class TableAgent(Agent):
         """The row and action of each demonstrated step."""
         if not self.setup.demos:
             return np.zeros(0, int), np.zeros(0, int)
-        steps = self.setup.demos.transitions()
-        rows = np.array([self.rows.find(pick(steps.observations, at), add=True) for at in range(len(steps.rewards))])
+        demos, find = self.setup.demos, self.rows.find
+        rows = np.array([find(pick(demo.observations, at), add=True) for demo in demos for at in range(len(demo))])
         fits = rows != self.rows.unknown
-        return rows[fits], steps.actions[fits]
+        return rows[fits], np.concatenate([demo.actions for demo in demos])[fits]
 
     def act(self, observation: Any) -> int:
         return int(self.table[self.rows.find(observation)].argmax())

@@ -88,6 +88,4 @@ class ResetToDemoState(OutsideSpec):
         inner: Any = self.env.unwrapped
         inner.np_random = np.random.default_rng(self._rng.integers(2**63))
         if reports_seed(type(inner)):
-            state = inner.get_state()
-            state["random"][0] = self._rng.integers(2**63)
-            inner.set_state(state)
+            inner.batch.agents["random"] = self._rng.integers(2**63)

@@ -158,7 +158,7 @@ COMMANDS = [
     ("inspect {file} --verify", 100),
     ("inspect {file} --gif {new}", 100),
     ("convert {file} {new} --only-successes", 100),
-    (f"gates --env {TASK} --count {{size}}", 100),
+    (f"gates --env {TASK} --count {{size}}00", 2),
     ("compare --seeds {size} --out {new}", 100),
     ("bench --agent frozen q q-demo-init --seeds {size} --out {new}", 50),
     ("study guidance --seeds {size} --out {new}", 20),
@@ -219,5 +219,5 @@ def commands(scale: float) -> Iterator[str]:
                 return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024)
 
             size = usual and scaled(usual, scale)
-            measure(min(size, 10))  # Compiles.
+            measure(size)  # Compiles.
             yield f"{line.format(size=size, file=f'{size}.demos', new='NEW')}: {_both(measure, size)}"

@@ -78,11 +78,15 @@ class Replayer:
 
     def steps(self, episode: Episode) -> Iterator[tuple[Any, Any, bool, bool, dict[str, Any]]]:
         space = self.env.action_space
-        for step in range(len(episode)):
-            action = map_leaves(snapshot, pick(episode.actions, step))
-            if isinstance(space, gym.spaces.Discrete) and not space.contains(action.item()):
-                raise DemoGridError(f"the action {action} is not in {space}")
-            yield self.env.step(action)
+        if isinstance(space, gym.spaces.Discrete):  # Tested here, since `contains` takes longer than a step.
+            legal = range(int(space.start), int(space.start + space.n))
+            for action, number in zip(episode.actions, episode.actions.tolist(), strict=True):
+                if isinstance(number, float) or number not in legal:
+                    raise DemoGridError(f"the action {action} is not in {space}")
+                yield self.env.step(action)
+        else:
+            for step in range(len(episode)):
+                yield self.env.step(map_leaves(snapshot, pick(episode.actions, step)))
         self.just_played = episode
 
 
@@ -114,6 +118,10 @@ def _check_same(what: str, recorded: Any, replayed: Any) -> None:
 
 
 def check_observation(space: gym.Space[Any], episode: Episode, step: int, observation: Any) -> None:
+    recorded = episode.observations
+    alike = type(observation) is type(recorded) is np.ndarray and observation.dtype == recorded.dtype
+    if alike and observation.tobytes() == recorded[step].tobytes():  # The usual case, many times quicker.
+        return
     _check_same("observation", pick(episode.observations, step), pick(stack(space, [observation]), 0))
 
 

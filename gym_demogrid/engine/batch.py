@@ -40,6 +40,8 @@ class Batch:
         self.grids = np.zeros((count, *world.shape), np.uint8)
         self.views = np.zeros((count, view_length), np.uint8)
         self.lanes = np.arange(count)
+        self._known_codes = np.zeros(258, bool)  # Shifted by one, so that both ends stand for any other number.
+        self._known_codes[np.array(world.codes) + 1] = True
         self.started = False
         self.over_count = 0
 
@@ -91,8 +93,8 @@ class Batch:
         self.require_started()
         return {
             "grid": self.grids.copy(),
-            "agent": np.stack([self.agents[field] for field in AGENT_FIELDS], axis=1),
-            "random": np.stack([self.agents[field] for field in RANDOM_FIELDS], axis=1),
+            "agent": np.array([self.agents[field] for field in AGENT_FIELDS]).T.copy(),
+            "random": np.array([self.agents[field] for field in RANDOM_FIELDS]).T.copy(),
         }
 
     def set_state(self, state: Mapping[str, Any], lanes: np.ndarray) -> None:
@@ -109,24 +111,31 @@ class Batch:
                     f"this state is from another env or size: its {name!r} is {array.dtype}{list(array.shape)}, "
                     f"not whole numbers of shape {[len(lanes), *shape]}"
                 )
-        self._check_values(grid, dict(zip(AGENT_FIELDS, agent.T, strict=True)))
+        self._check_values(grid, agent)
         self.grids[lanes] = grid
         for field, values in zip(AGENT_FIELDS + RANDOM_FIELDS, [*agent.T, *random.T], strict=True):
             self.agents[field][lanes] = values
         self._look(lanes)
 
-    def _check_values(self, grid: np.ndarray, agent: dict[str, np.ndarray]) -> None:
+    def _check_values(self, grid: np.ndarray, agent: np.ndarray) -> None:
+        """The extremes of each field are enough, and far quicker to test than the arrays."""
         rules, (height, width) = self.world.rules[0], self.world.shape
-        highest = {
-            "row": height - 1 - (rules["diving"] & (agent["terminated"] == 0)),
+        fields = dict(zip(AGENT_FIELDS, agent.T, strict=True))
+        lowest, highest = (dict(zip(AGENT_FIELDS, ends.tolist(), strict=True)) for ends in (agent.min(0), agent.max(0)))
+        key_bits = rules["key_bits"].tolist()
+        limits = {
+            "row": height - 1,
             "col": width - 1,
             "facing": c.RIGHT,
-            "keys": rules["key_bits"].sum(),
-            "steps": rules["max_steps"],
-            "stage": MAX_STAGES if rules["hands"] else np.count_nonzero(rules["key_bits"]),
+            "keys": sum(key_bits),
+            "steps": int(rules["max_steps"]),
+            "stage": MAX_STAGES if rules["hands"] else len(key_bits) - key_bits.count(0),
         }
-        for field, high in highest.items():
-            if ((agent[field] < 0) | (agent[field] > high)).any():
+        for field, limit in limits.items():
+            if lowest[field] < 0 or highest[field] > limit:
                 raise DemoGridError(f"this state's {field} is out of range for this env")
-        if not (np.isin(grid, self.world.codes).all() and np.isin(agent["held"], self.world.codes).all()):
+        if rules["diving"] and (fields["row"][fields["terminated"] == 0] == height - 1).any():
+            raise DemoGridError("this state's row is out of range for this env")
+        things = np.concatenate([grid.ravel(), fields["held"]], dtype=np.int64, casting="unsafe")
+        if not self._known_codes.take(things + 1, mode="clip").all():
             raise DemoGridError("this state holds things that do not exist in this env")

@@ -22,6 +22,12 @@ def tile_set(codes: tuple[int, ...], size: int) -> np.ndarray:
     return tiles
 
 
+@lru_cache(maxsize=32)
+def _dim_tile_set(codes: tuple[int, ...], size: int) -> np.ndarray:
+    tiles = tile_set(codes, size)
+    return (tiles >> 1) + (tiles >> 3)
+
+
 @kernel
 def paint(frames: np.ndarray, cells: np.ndarray, tiles: np.ndarray, top: int, left: int) -> None:
     size = tiles.shape[1]
@@ -48,7 +54,11 @@ def draw_frame(batch: Batch, lane: int) -> np.ndarray:
         grid, row, col = np.roll(grid, (down, right), axis=(0, 1)), row + down, col + right
     size = min(LARGEST_TILE, LARGEST_SIDE // max(height, width)) // 2 * 2  # Video encoders want even sides.
     frames = np.empty((1, height * size, width * size, 3), np.uint8)
-    paint(frames, grid[np.newaxis], tile_set(world.codes, size), 0, 0)
+    rows, cols = in_sight(world, row, col)
+    if world.view_size:
+        paint(frames, grid[np.newaxis], _dim_tile_set(world.codes, size), 0, 0)
+    lit = grid[np.newaxis, rows.start : rows.stop, cols.start : cols.stop].copy()
+    paint(frames, lit, tile_set(world.codes, size), rows.start * size, cols.start * size)
     frame = frames[0]
     spot = frame[row * size : (row + 1) * size, col * size : (col + 1) * size]
     spot[:] = sprite(agent_code(int(agent["facing"])), size, int(grid[row, col]))
@@ -58,10 +68,4 @@ def draw_frame(batch: Batch, lane: int) -> np.ndarray:
         corner = np.s_[-badge:, -badge:] if agent["facing"] % 2 == 0 else np.s_[:badge, :badge]
         spot[corner] = INK
         spot[corner][1:-1, 1:-1] = sprite(int(agent["held"]), badge - 2)
-    if not world.view_size:
-        return frame
-    rows, cols = in_sight(world, row, col)
-    lit = np.s_[rows.start * size : rows.stop * size, cols.start * size : cols.stop * size]
-    dimmed = (frame >> 1) + (frame >> 3)
-    dimmed[lit] = frame[lit]
-    return dimmed
+    return frame
