@@ -42,7 +42,7 @@ class DemoPPO(RecurrentAgent):
         entropy_weight: float = ranged(0.02, 0)  # At the end; it grows as cloning fades.
         value_weight: float = ranged(4.0, 0)
         max_gradient_norm: float = ranged(1.0, 0)
-        advantage_floor: float = ranged(0.05, 1e-8)
+        advantage_floor: float = ranged(0.05, 0)
         hidden_size: int = ranged(128, 1, 4096)
         bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
@@ -94,9 +94,10 @@ class DemoPPO(RecurrentAgent):
         centred = rollout.advantages - (rollout.advantages * shares).sum()
         # Without a floor, the noise of rollouts that found no reward would be scaled up to full size.
         spread = (centred.square() * shares).sum().sqrt()
-        advantages = centred / (spread + s.advantage_floor)
+        divisor = spread + max(s.advantage_floor, 1e-8)
+        advantages = centred / divisor
         # The bonus shrinks with the advantages, or it would undo the cloned policy before any reward came.
-        entropy_weight = entropy_weight * spread / (spread + s.advantage_floor)
+        entropy_weight = entropy_weight * spread / divisor
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
         entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
         value_error = (outputs[..., -1] - rollout.returns).square()

@@ -1,6 +1,7 @@
 """stable-baselines3's own algorithms as agents."""
 
 import inspect
+from functools import cache
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -127,6 +128,7 @@ class DqnDemos(Dqn):
         return {**arguments, "replay_buffer_class": DemoReplayBuffer, "replay_buffer_kwargs": mixing}
 
 
+@cache
 def algorithm_agent(name: str) -> type[Sb3Agent]:
     """SB3's own defaults apply."""
     known = {candidate.upper(): algorithm for candidate, algorithm in ALGORITHMS.items()}

@@ -1,6 +1,7 @@
 """The `demogrid` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, 1 if a run or check failed, 2 for bad input, or 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = make_parser().parse_args(arguments)
     if os.getcwd() not in sys.path:  # So that "my_module:MyAgent" is found, without hiding installed packages.
         sys.path.append(os.getcwd())

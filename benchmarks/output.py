@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 COLUMNS = [item.name for item in fields(Run) if item.repr]
 FILES = ("results.csv", "curves.csv", "report.html", "errors.txt")
 POLICIES, FIGURES, TENSORBOARD, RUNS = "policies", "figures", "tensorboard", "runs"
+STUDY_LOCK = f"{RUNS}/lock"  # Also marks the folder as a study's.
 LOGGED = ("train_return", "mean_return", "success_rate", "mean_stage")
 _OUR_FIGURE = re.compile(r"(sweep|values|curves|stages|arrows|visits|returns)-\d+\.svg")
 
@@ -34,7 +35,7 @@ def _figures_in(folder: Path) -> list[Path]:
 def check_folder(folder: FilePath, overwrite: bool) -> None:
     """Refuse now, before any training, a folder that the results could not be saved in."""
     path = Path(folder).expanduser()
-    for file in [path / name for name in (*FILES, POLICIES)] + _figures_in(path):
+    for file in [path / name for name in (*FILES, POLICIES, STUDY_LOCK)] + _figures_in(path):
         check_free(file, overwrite)
     existing = next(parent for parent in (path, *path.absolute().parents) if parent.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):

@@ -10,7 +10,7 @@ import loky
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from gym_demogrid.benchmarks.output import RUNS, check_folder
+from gym_demogrid.benchmarks.output import STUDY_LOCK, check_folder
 from gym_demogrid.benchmarks.plan import Design, Job, Plan, make_plan
 from gym_demogrid.benchmarks.ray_workers import run_on_ray
 from gym_demogrid.benchmarks.results import Results
@@ -157,8 +157,7 @@ def carry_out(design: Design, options: Options, resumable: bool = False) -> Resu
             results = Results([finished[job] for job in jobs if job in finished], plan, reused)
             if out is not None and finished:
                 if store is None:  # The folder is no longer a study's.
-                    for stale in out.glob(f"{RUNS}/lock"):
-                        stale.unlink()
+                    (out / STUDY_LOCK).unlink(missing_ok=True)
                 results.save(out, overwrite=options.overwrite or store is not None, tensorboard=options.tensorboard)
     return results
 

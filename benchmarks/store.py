@@ -15,7 +15,7 @@ import portalocker
 from gym_demogrid import __version__
 from gym_demogrid.baselines.registry import is_built_in
 from gym_demogrid.benchmarks.meter import Checkpoint
-from gym_demogrid.benchmarks.output import RUNS, check_folder
+from gym_demogrid.benchmarks.output import RUNS, STUDY_LOCK, check_folder
 from gym_demogrid.benchmarks.plan import Entry, Job, Plan
 from gym_demogrid.benchmarks.problem import Problem
 from gym_demogrid.benchmarks.run import Run
@@ -75,9 +75,9 @@ class RunStore:
     def opened(cls, out: Path, plan: Plan, overwrite: bool) -> Iterator["RunStore"]:
         """A folder is continued only if this plan includes every run in it, so that no result is lost."""
         store = cls(out / RUNS, plan)
-        check_folder(out, overwrite or (store.folder / "lock").exists())
+        check_folder(out, overwrite or (out / STUDY_LOCK).exists())
         store.folder.mkdir(parents=True, exist_ok=True)
-        with open(store.folder / "lock", "ab") as lock:
+        with open(out / STUDY_LOCK, "ab") as lock:
             try:
                 portalocker.lock(lock, portalocker.LockFlags.EXCLUSIVE | portalocker.LockFlags.NON_BLOCKING)
             except portalocker.AlreadyLocked:

@@ -1,5 +1,6 @@
 """Reading a study from TOML. See docs/studies.md."""
 
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from gym_demogrid.data.demos import MINARI
 from gym_demogrid.errors import DemoGridError, one_of
 from gym_demogrid.files import FilePath
 
-MAX_BYTES = 2**20
+MAX_LENGTH = 1_000_000
 COUNTS = ("steps", "episodes", "demo_episodes", "eval_episodes")
 TEXTS = ("title", "about", "demos", "map")
 LISTS = ("envs", "agents", "policies")
@@ -33,18 +34,21 @@ def find_study(name: FilePath) -> Path:
 
 
 def read_study(path: Path) -> Design:
-    with open(path, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
     try:
-        if len(content) > MAX_BYTES:
-            raise DemoGridError(f"it is over the limit of {MAX_BYTES // 2**20} MiB for a study")
-        text = content.decode("utf-8-sig")
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(MAX_LENGTH + 1)
+        if len(text) > MAX_LENGTH:
+            raise DemoGridError(f"it is over the limit of {MAX_LENGTH:,} characters for a study")
         return _design(tomllib.loads(text), path, text)
     except UnicodeDecodeError:
         raise DemoGridError(f"{path} is not UTF-8 text. Save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = " Text takes straight quotes, and a path with backslashes takes single ones"
-        raise DemoGridError(f"{path} is not valid TOML: {error}.{hint}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        hint = ". Text takes straight quotes, and a path with backslashes single ones" * bool(
+            set(line) & set("\\\u201c\u2018")
+        )
+        raise DemoGridError(f"{path} is not valid TOML: {error}: {line[:80]!r}{hint}") from None
     except DemoGridError as error:
         raise DemoGridError(f"{path}: {error}") from None
 

@@ -102,6 +102,11 @@ def test_verdicts_on_real_runs():
     assert summary.scaled("q").mean() == pytest.approx(1, abs=0.01) and -0.6 < summary.random_return < -0.2
 
 
+def test_only_the_same_learner_is_a_control():
+    agents, settings = ["frozen", "sb3:A2C", "q", "dqn-demos", "none=dqn-demos"], {"none": {"demo_ratio": 0}}
+    assert "Beside none," in found(agents, 1, steps=5, settings=settings)[1]["dqn-demos"].text
+
+
 def test_a_drop_and_no_headroom_on_real_runs():
     settings = {"hot": {"initial_value": 0.001, "learning_rate": 1.0, "epsilon": 0.0}, "calm": {"epsilon": 0.0}}
     kwargs = {"env_kwargs": {"map": "S......\n.......\n......G"}, "error_rate": 0.0, "episodes": 40}

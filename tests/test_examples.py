@@ -34,7 +34,7 @@ def test_five_episodes_by_keyboard_help_dqn(monkeypatch):
     game.send("".join("wsad"[action] for action in shortest.actions) * 5)
     game.expect("Report:")
     assert len(Demos.load("mine.demos")) == 5
-    assert [(row["agent"], row["success_rate"]) for row in rows("out/results.csv")] == [
+    assert [(row["agent"], row["success_rate"]) for row in rows("out/results.csv")[1:]] == [
         ("dqn", "0.0"),
         ("dqn-demos", "1.0"),
     ]

@@ -221,6 +221,7 @@ def test_a_study_as_windows_saves_it_in_a_folder_with_accents(cli):
         ("agnets = ['q']", "Did you mean 'agents'"),
         ("Agents = ['q']", "Did you mean 'agents'"),
         ("", "at least one agent"),
+        ("agents =\xa0'q'\rseeds = 1", "agents =\\xa0"),
         ("agents = [1]", "list of names"),
         ("agents = “q”", "straight quotes"),
         ("agents = 'q'\nseeds = 'many'", "seeds must be"),
@@ -248,7 +249,7 @@ def test_a_study_as_windows_saves_it_in_a_folder_with_accents(cli):
         ("agents = ['q', 'frozen']\nseeds = 60_000", "100,000 runs"),
         (SMALL + f"[sweep]\nsteps = {list(range(1, 99))}\ndemo_episodes = {list(range(1, 99))}", "the limit is 1,000"),
         (SMALL + "[sweep.settings.q]\n" + "".join(f"{k} = {list(range(99))}\n" for k in "abcdef"), "limit on runs"),
-        ("#" * 2**20 + "\n", "1 MiB"),
+        ("#" * 2**20 + "\n", "1,000,000 characters"),
     ],
     ids=lambda value: value[-30:],
 )

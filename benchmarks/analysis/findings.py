@@ -93,13 +93,13 @@ def _scores(summary: Summary, agent: str) -> v.Scores:
 
 
 def _control(summary: Summary, agent: str) -> str | None:
-    """An agent with the same settings and budget that uses no demonstrations."""
-    ours = summary.finished[agent][0]
+    """The same learner, or its subclass or base, with the same settings and budget and no demonstrations."""
+    ours, our_class = summary.finished[agent][0], summary.entries[agent].contestant.agent_class()
     for other in summary.controls:
-        theirs = summary.finished[other][0]
+        theirs, their_class = summary.finished[other][0], summary.entries[other].contestant.agent_class()
         shared = {name: value for name, value in theirs.settings.items() if name not in DEMO_SETTINGS}
-        comparable = ours.env_steps and theirs.budget == ours.budget and bool(shared) == bool(ours.settings)
-        if comparable and shared.items() <= ours.settings.items():
+        related = issubclass(our_class, their_class) or issubclass(their_class, our_class)
+        if related and theirs.budget == ours.budget and shared.items() <= ours.settings.items():
             return other
     return None
 

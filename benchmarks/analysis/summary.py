@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.fixed import RandomAgent
 from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE, Curves
 from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
-from gym_demogrid.benchmarks.contestants import Contestant
+from gym_demogrid.benchmarks.evaluation import evaluate
+from gym_demogrid.benchmarks.meter import means
 from gym_demogrid.benchmarks.plan import Entry
-from gym_demogrid.benchmarks.problem import Problem
-from gym_demogrid.benchmarks.run import SUCCESS_BAR, Run, execute
+from gym_demogrid.benchmarks.problem import EVALUATION, Problem
+from gym_demogrid.benchmarks.run import SUCCESS_BAR, Run
 from gym_demogrid.worlds.table import TableEnv
 
 Table = list[list[str]]  # The first row is the heading.
@@ -74,8 +77,13 @@ class Summary:
         """From whole rounds of the evaluation's starts. NaN if the env fails under random play."""
         starts = len(self.problem.starts) or 1
         rounds = min(max(RANDOM_PLAY_STEPS // (self.problem.episode_limit * starts), 5), 5000)
-        problem = replace(self.problem, recorded=None, demo_count=0, evaluation_episodes=rounds * starts)
-        return execute(problem, Contestant("random"), 0, None).mean_return
+        problem = replace(self.problem, evaluation_episodes=rounds * starts)
+        try:
+            with problem.make_env() as env:
+                played = evaluate(RandomAgent(Setup(problem.source)), problem, env, problem.resets(0, EVALUATION))
+        except Exception:  # The env is the user's, and the rest of the report does not need this.
+            return math.nan
+        return means(played).episode_return
 
     @cached_property
     def demo_return(self) -> float:
