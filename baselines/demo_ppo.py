@@ -97,11 +97,11 @@ class DemoPPO(RecurrentAgent):
         divisor = spread + max(s.advantage_floor, 1e-8)
         advantages = centred / divisor
         # The bonus shrinks with the advantages, or it would undo the cloned policy before any reward came.
-        entropy_weight = entropy_weight * spread / divisor
+        bonus = entropy_weight * spread / divisor
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
         entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
         value_error = (outputs[..., -1] - rollout.returns).square()
-        return ((s.value_weight * value_error - gain - entropy_weight * entropy) * shares).sum()
+        return ((s.value_weight * value_error - gain - bonus * entropy) * shares).sum()
 
     def choose(self, outputs: Tensor) -> np.ndarray:
         """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""

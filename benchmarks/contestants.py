@@ -14,6 +14,8 @@ from gym_demogrid.benchmarks.notation import describe, fraction
 from gym_demogrid.benchmarks.problem import Problem
 from gym_demogrid.errors import DemoGridError, one_of
 
+MAX_AGENTS = 1000
+
 
 @dataclass(frozen=True)
 class Contestant:
@@ -75,7 +77,7 @@ def policy_contestants(entries: Any, folder: Path) -> list[Contestant]:
 
 
 def agent_contestants(
-    entries: Any, settings: Mapping[str, Mapping[str, Any]], sweep: Mapping[tuple[str, ...], Sequence[Any]], most: int
+    entries: Any, settings: Mapping[str, Mapping[str, Any]], sweep: Mapping[tuple[str, ...], Sequence[Any]]
 ) -> list[Contestant]:
     """One for each agent and each combination of its swept settings."""
     agents, contestants = labelled(entries), list[Contestant]()
@@ -86,8 +88,8 @@ def agent_contestants(
             if not callable(getattr(given or find_agent(name), method, None)):
                 raise DemoGridError(f"{name} is not an agent: it has no {method} method")
         swept = {path[2]: values for path, values in sweep.items() if path[:2] == ("settings", label)}
-        if len(contestants) + math.prod(map(len, swept.values())) > most:
-            raise DemoGridError(f"the sweep gives more than {most:,} agents, which is over the limit on runs")
+        if len(contestants) + math.prod(map(len, swept.values())) > MAX_AGENTS:
+            raise DemoGridError(f"that is more than {MAX_AGENTS:,} agents and swept settings, the limit")
         for values in product(*swept.values()):
             chosen = dict(zip(swept, values, strict=True))
             own = {key: fraction(value) for key, value in {**settings.get(label, {}), **chosen}.items()}

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gym_demogrid.benchmarks.contestants import Contestant, agent_contestants, policy_contestants
+from gym_demogrid.benchmarks.execution import execute
 from gym_demogrid.benchmarks.problem import Problem
-from gym_demogrid.benchmarks.run import Run, execute
+from gym_demogrid.benchmarks.run import Run
 from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.errors import DemoGridError, one_of, probability, whole_number
 from gym_demogrid.files import FilePath
-from gym_demogrid.registration import TASK_IDS
+from gym_demogrid.registration import HARD_EIGHT
 
 MAX_RUNS = 100_000
 MAX_CONDITIONS = 1000  # Envs, times the combinations of swept values that are not an agent's settings.
@@ -89,7 +90,7 @@ def make_plan(design: Design) -> Plan:
     if design.policies:
         contestants = policy_contestants(design.policies, design.folder)
     else:
-        contestants = agent_contestants(design.agents, design.settings, design.sweep, MAX_RUNS // conditions)
+        contestants = agent_contestants(design.agents, design.settings, design.sweep)
     families = dict.fromkeys(contestant.family for contestant in contestants)
     for label in design.per_agent:
         one_of("agent in per_agent:", label, families)
@@ -155,7 +156,7 @@ def _env_ids(envs: str | Sequence[str] | None, demos: Demos | None) -> list[str]
         demos.source.make_env().close()  # It refuses an id that is not registered, rather than import anything.
         return [str(demos.env_id)]
     names = [envs] if isinstance(envs, str) else envs or ["DemoGrid-v0"]
-    return list(dict.fromkeys(each for name in names for each in (TASK_IDS if name == "hard-eight" else [name])))
+    return list(dict.fromkeys(each for name in names for each in (HARD_EIGHT if name == "hard-eight" else [name])))
 
 
 def _kwargs(env_id: str, given: Mapping[str, Any], demos: Demos | None) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gym_demogrid.benchmarks.analysis import tables
 from gym_demogrid.benchmarks.analysis.findings import findings, ranking
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.sweeps import Sweep, sweeps
@@ -48,14 +49,6 @@ class Results:
     def sweeps(self) -> list[Sweep]:
         return list(sweeps(self.summaries))
 
-    def overview(self) -> list[list[str]]:
-        """With several envs, each agent's median over seeds on each: success, or else return."""
-        if len({summary.problem.spec.id for summary in self.summaries}) < 2:
-            return []
-        agents = list(dict.fromkeys(run.agent for run in self.runs))
-        rows = ([summary.problem.name, *map(summary.median_score, agents)] for summary in self.summaries)
-        return [["Median over seeds", *agents], *rows]
-
     def rows(self) -> list[dict[str, Any]]:
         """One dict for each run, as in results.csv."""
         return [{column: getattr(run, column) for column in COLUMNS} for run in self.runs]
@@ -66,15 +59,17 @@ class Results:
         if not console.is_terminal:
             console.width = max(console.width, 160)
         for summary in self.summaries:
-            console.print(Text(f"\n{summary.title}", style="bold"), Text("; ".join(summary.facts)), sep="\n")
-            for rows in filter(None, (summary.main_table(), summary.learning_table(), summary.value_table())):
+            console.print(Text(f"\n{summary.title}", style="bold"), Text("; ".join(tables.facts(summary))), sep="\n")
+            for rows in filter(
+                None, (tables.main_table(summary), tables.learning_table(summary), tables.value_table(summary))
+            ):
                 print_table(rows, console)
             verdicts = (f"{f.agent}: {f.verdict.kind}. {' '.join([f.text, *f.advice])}" for f in findings(summary))
             for line in filter(None, (ranking(summary), *verdicts)):
                 console.print(Text(line))
         for sweep in self.sweeps:
             print_table(sweep.table(), console)
-        if overview := self.overview():
+        if overview := tables.overview(self.summaries):
             print_table(overview, console)
         for (agent, env, error), seeds in self.failure_groups().items():
             console.print(Text(f"FAILED: {agent} on {env}, {seeds}: {error}", style="red"), soft_wrap=True)

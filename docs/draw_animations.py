@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from gym_demogrid import collect_demos
 from gym_demogrid.baselines import load_policy
 from gym_demogrid.benchmarks.inspection import replay_frames, write_gif
-from gym_demogrid.registration import ENVS, TASK_IDS
+from gym_demogrid.registration import ENVS, HARD_EIGHT
 
 IMAGES = Path(__file__).parent / "images"
 SIDE = 220
@@ -35,7 +35,9 @@ def draw_demonstrators():
 
 
 def draw_policies(folder):
-    clips = {name: list(frames(name, load_policy(f"{folder}/policies/{name}/demo-ppo-0.policy"))) for name in TASK_IDS}
+    clips = {
+        name: list(frames(name, load_policy(f"{folder}/policies/{name}/demo-ppo-0.policy"))) for name in HARD_EIGHT
+    }
     sheets = []
     for step in range(max(map(len, clips.values()))):
         sheet = Image.new("RGB", (4 * (SIDE + 4), 2 * (SIDE + 24)), "#1e202a")

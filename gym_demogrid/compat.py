@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"
+NEXT_STEP, SAME_STEP = "NextStep", "SameStep"
 
 # Version 0.29's make_vec drops a native vector env's kwargs, so only 1.x gets one.
 # Version 0.29 has no __version__ yet when it runs our registration hook.

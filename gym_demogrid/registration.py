@@ -14,6 +14,7 @@ ENVS = {
     "DemoGrid-WallSensorStack-v0": "tasks.wall_sensor_stack:WallSensorStack",
 }
 TASK_IDS = tuple(env_id for env_id, entry in ENVS.items() if entry.startswith("tasks."))
+HARD_EIGHT = TASK_IDS[:8]  # A new task goes at the end, and does not change what "hard-eight" means.
 BANDIT_ID = "DemoGrid-TransformBandit-v0"  # It has no grid to walk, so it is not on the engine.
 
 

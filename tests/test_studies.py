@@ -127,7 +127,7 @@ def test_a_study_reuses_only_identical_runs_and_overwrites_nothing_unasked():
     collect_demos("DemoGrid-v0", 3, 0.5, seed=9).save("mine.demos", overwrite=True)
     assert go(changed, seeds=3, overwrite=True).reused == 0
     bench(agents="frozen", seeds=1, out="out", overwrite=True, **QUICK)
-    with pytest.raises(FileExistsError, match="results.csv"):
+    with pytest.raises(FileExistsError, match="already exists"):
         go(changed, seeds=3)
 
 
@@ -142,7 +142,8 @@ def test_a_change_to_the_users_agent_is_not_reused(cli):
 def test_a_study_that_is_killed_and_resumed_ends_with_the_same_rows(cli, monkeypatch):
     monkeypatch.setenv("DEMOGRID_CHECKPOINT_SECONDS", "0")
     write(
-        "agents = ['frozen', 'q', 'demo-ppo']\nseeds = 1\nsteps = 12_000\n[settings.demo-ppo]\nlanes = 8\nhidden_size = 8"
+        "agents = ['frozen', 'q', 'demo-ppo']\nseeds = 1\nsteps = 12_000\n"
+        "[settings.demo-ppo]\nlanes = 8\nhidden_size = 8"
     )
     cli("study mine.toml --out alone --jobs 1")
     process = subprocess.Popen([*DEMOGRID, "study", "mine.toml", "--out", "killed", "--jobs", "1"])
@@ -248,7 +249,7 @@ def test_a_study_as_windows_saves_it_in_a_folder_with_accents(cli):
         ("policies = 'randon'", "Did you mean 'random'"),
         ("agents = ['q', 'frozen']\nseeds = 60_000", "100,000 runs"),
         (SMALL + f"[sweep]\nsteps = {list(range(1, 99))}\ndemo_episodes = {list(range(1, 99))}", "the limit is 1,000"),
-        (SMALL + "[sweep.settings.q]\n" + "".join(f"{k} = {list(range(99))}\n" for k in "abcdef"), "limit on runs"),
+        (SMALL + "[sweep.settings.q]\n" + "".join(f"{k} = {list(range(99))}\n" for k in "abcdef"), "1,000 agents"),
         ("#" * 2**20 + "\n", "1,000,000 characters"),
     ],
     ids=lambda value: value[-30:],

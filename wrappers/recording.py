@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from gym_demogrid.data.appender import Appender
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.file import Appender
 from gym_demogrid.data.replaying import Stream
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.errors import DemoGridError
@@ -31,8 +31,7 @@ class Recording:
         _hand_over(self.appender, self.tapes[lane], self.keep, terminated, truncated)
 
     def close(self) -> None:
-        for lane in range(len(self.tapes)):
-            self.finish(lane)
+        _cut_short(self.appender, self.tapes, self.keep)
         self.appender.flush()
 
 
@@ -49,9 +48,13 @@ def _hand_over(
     tape.rows.clear()
 
 
+def _cut_short(appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
+    for tape in tapes:
+        _hand_over(appender, tape, keep, False, False)
+
+
 def _save_leftovers(owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
     if os.getpid() == owner:  # A forked child inherits the tapes, but they are the parent's to save.
-        for tape in tapes:
-            _hand_over(appender, tape, keep, False, False)
+        _cut_short(appender, tapes, keep)
         if appender.unsaved:
             appender.flush()

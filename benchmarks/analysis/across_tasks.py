@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gym_demogrid.benchmarks.analysis.intervals import Estimate, draw_counts, resamples_for
-from gym_demogrid.benchmarks.analysis.summary import Summary, Table
+from gym_demogrid.benchmarks.analysis.summary import Summary
+from gym_demogrid.benchmarks.analysis.tables import Table
 
 MOST_COMPARED = 8  # Columns of the table of improvements.
 MOST_ROWS = 50

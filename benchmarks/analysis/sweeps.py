@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gym_demogrid.benchmarks.analysis.intervals import Estimate
-from gym_demogrid.benchmarks.analysis.summary import Summary, Table
+from gym_demogrid.benchmarks.analysis.summary import Summary
+from gym_demogrid.benchmarks.analysis.tables import Table
 from gym_demogrid.benchmarks.notation import describe
 
 

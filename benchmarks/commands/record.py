@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _policy(options: argparse.Namespace, env: Any, seed: int) -> Any:
     from gym_demogrid.baselines import Setup
     from gym_demogrid.baselines.policies import find_policy, ready_policy
-    from gym_demogrid.benchmarks.run import seed_globals
+    from gym_demogrid.benchmarks.execution import seed_globals
     from gym_demogrid.data.source import Source
     from gym_demogrid.demonstrators import has_demonstrator, make_demonstrator
 
@@ -51,8 +51,8 @@ def run(options: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.progress import track
 
+    from gym_demogrid.data.appender import Appender
     from gym_demogrid.data.collect import fresh_seed, play_episodes, tape_for
-    from gym_demogrid.data.file import Appender
     from gym_demogrid.data.source import make_env
 
     wanted = whole_number("--episodes", options.episodes, 1, 10**9)

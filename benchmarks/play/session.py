@@ -5,15 +5,14 @@ from typing import Any
 
 import gymnasium as gym
 
+from gym_demogrid.data.appender import Appender
 from gym_demogrid.data.collect import tape_for
-from gym_demogrid.data.file import Appender
 from gym_demogrid.data.trees import same, snapshot
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.files import FilePath
 
 # The letters give way if the key map uses them.
 CONTROLS = {"u": "undo", "backspace": "undo", "x": "discard", "delete": "discard", "q": "quit", "escape": "quit"}
-ARROWS = ("up", "down", "left", "right")
 _GRID_KEYS = (("up", "w"), ("down", "s"), ("left", "a"), ("right", "d"), ("space", "e"))
 _KNOWN_ARROWS = {
     "CartPole": {"left": 0, "right": 1},

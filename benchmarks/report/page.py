@@ -11,6 +11,7 @@ import matplotlib as mpl
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
+from gym_demogrid.benchmarks.analysis import tables
 from gym_demogrid.benchmarks.analysis.across_tasks import across_tasks
 from gym_demogrid.benchmarks.analysis.findings import findings, ranking
 from gym_demogrid.benchmarks.report.board import policy_arrows
@@ -74,6 +75,7 @@ def render_report(results: "Results") -> Report:
         cut_short=cut_short,
         most_drawn=len(COLOURS),
         across_tasks=across_tasks(results.summaries),
+        tables=tables,
         findings=findings,
         ranking=ranking,
         versions=versions(),

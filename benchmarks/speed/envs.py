@@ -13,7 +13,7 @@ import numpy as np
 
 from gym_demogrid.benchmarks.speed.timing import Work, peer, per_second, rates, scaled, versus
 from gym_demogrid.compat import HAS_NATIVE_VECTOR
-from gym_demogrid.registration import TASK_IDS
+from gym_demogrid.registration import HARD_EIGHT
 
 LIKE_MINIGRID: dict[str, Any] = {"view_size": 7, "obs_mode": "symbolic"}
 DOOR_KEY = "MiniGrid-DoorKey-8x8-v0"
@@ -71,7 +71,7 @@ def _xland(count: int, calls: int) -> Work:
 
 
 def _slowest(measured: dict[str, float]) -> str:
-    return min(TASK_IDS, key=measured.__getitem__)
+    return min(HARD_EIGHT, key=measured.__getitem__)
 
 
 def grid(scale: float) -> Iterator[str]:
@@ -81,14 +81,14 @@ def grid(scale: float) -> Iterator[str]:
 
 
 def tasks(scale: float) -> Iterator[str]:
-    contenders = {env_id: stepping(gym.make(env_id, **LIKE_MINIGRID), scaled(100_000, scale)) for env_id in TASK_IDS}
+    contenders = {env_id: stepping(gym.make(env_id, **LIKE_MINIGRID), scaled(100_000, scale)) for env_id in HARD_EIGHT}
     if peer("minigrid"):
         contenders[DOOR_KEY] = stepping(gym.make(DOOR_KEY), scaled(10_000, scale))
     measured = rates(contenders)
     yield "slowest of the eight, view 7, symbolic: " + versus(measured, _slowest(measured), DOOR_KEY, target=20)
     for mode, kwargs in MODES.items():
         measured = rates(
-            {env_id: stepping(gym.make(env_id, **kwargs), scaled(10_000, scale)) for env_id in TASK_IDS}, 3
+            {env_id: stepping(gym.make(env_id, **kwargs), scaled(10_000, scale)) for env_id in HARD_EIGHT}, 3
         )
         yield f"slowest, {mode}: {_slowest(measured)}: {per_second(measured[_slowest(measured)])}"
 
@@ -98,7 +98,7 @@ def batches(scale: float) -> Iterator[str]:
         yield "not measured: gym.make_vec has a native form only on Gymnasium 1.x"
         return
     calls = scaled(700, scale)  # Past every time limit, the peers' too, so that each round has resets.
-    contenders = {env_id: _native(env_id, 1024, calls, **LIKE_MINIGRID) for env_id in TASK_IDS}
+    contenders = {env_id: _native(env_id, 1024, calls, **LIKE_MINIGRID) for env_id in HARD_EIGHT}
     if envpool := peer("envpool"):
         contenders["EnvPool"] = _batch_stepping(envpool.make_gymnasium(DOOR_KEY, num_envs=1024), 1024, 7, calls)
     if peer("xminigrid"):
@@ -132,7 +132,7 @@ def startup(scale: float) -> Iterator[str]:
                 seconds.append(time.perf_counter() - start)
         yield f"{env_id}: {seconds[0]:.1f} s the first time ever (limit 20), then {seconds[1]:.2f} s (limit 1.5)"
     sizes = []
-    for env_id in TASK_IDS:
+    for env_id in HARD_EIGHT:
         env: Any = gym.make(env_id).unwrapped
         env.reset()
         sizes.append(sum(array.nbytes for array in env.get_state().values()))

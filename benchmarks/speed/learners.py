@@ -10,8 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.benchmarks.contestants import Contestant
+from gym_demogrid.benchmarks.execution import execute
 from gym_demogrid.benchmarks.problem import Problem
-from gym_demogrid.benchmarks.run import Run, execute
+from gym_demogrid.benchmarks.run import Run
 from gym_demogrid.benchmarks.speed.timing import Work, median_rates, peer, rates, scaled, timed, versus
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.errors import require

@@ -56,4 +56,5 @@ def reports(scale: float) -> Iterator[str]:
         start = time.perf_counter()
         results.save(f"{folder}/large")
         seconds, size = time.perf_counter() - start, Path(folder, "large/report.html").stat().st_size
-        yield f"every file for {len(results.runs):,} runs: {seconds:.1f} s (limit 30); report {size / 1e6:.2f} MB (limit 10)"
+        yield f"every file for {len(results.runs):,} runs: {seconds:.1f} s (limit 30)"
+        yield f"its report: {size / 1e6:.2f} MB (limit 10)"

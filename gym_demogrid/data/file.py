@@ -3,12 +3,9 @@
 import gc
 import os
 import struct
-import time
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import portalocker
@@ -26,15 +23,14 @@ FRAME = struct.Struct("<QQI")  # Stored size, size once inflated (0 if not defla
 MAX_RECORD_BYTES = 2**32 - 1
 _DEFLATE_FROM = 2**14
 _BEST_DEFLATE_RATIO = 1032
-_SYNC_SECONDS = 1.0
 _SALVAGE_HINT = "To copy out the episodes that are whole, run: demogrid convert FILE NEW_FILE --salvage"
 
 
-def _header(committed: int) -> bytes:
+def header_bytes(committed: int) -> bytes:
     return HEADER.pack(MAGIC, VERSION, committed, zlib.crc32(committed.to_bytes(8, "little")))
 
 
-def _record(value: Any) -> bytes:
+def record_bytes(value: Any) -> bytes:
     payload, inflated_size = encode(value), 0
     if len(payload) > MAX_RECORD_BYTES:
         raise DemoGridError(f"an episode of {len(payload) / 2**30:.1f} GiB is over the limit of 4 GiB")
@@ -43,13 +39,13 @@ def _record(value: Any) -> bytes:
     return FRAME.pack(len(payload), inflated_size, zlib.crc32(payload)) + payload
 
 
-def _source_record(source: Source) -> bytes:
+def source_bytes(source: Source) -> bytes:
     data = source.to_data()
     try:
         Source.from_data(data)
     except MALFORMED as error:
         raise DemoGridError(f"a file from {source} could not be read back: {error}") from None
-    return _record(data)
+    return record_bytes(data)
 
 
 @contextmanager
@@ -73,7 +69,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> int:
+def committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> int:
     """Bytes past this length are an append that never finished."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
@@ -92,7 +88,7 @@ def _committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> 
         )
     if salvage:
         return size
-    if head != _header(committed):
+    if head != header_bytes(committed):
         raise DemoFileError(f"{path} has a damaged header. {_SALVAGE_HINT}")
     if committed > size:
         raise DemoFileError(f"{path} is cut off: it should have {committed:,} bytes and has {size:,}. {_SALVAGE_HINT}")
@@ -112,7 +108,7 @@ def _read_record(file: BinaryIO, room: int) -> tuple[Any, int]:
     return decode(zlib.decompressobj().decompress(payload, inflated_size) if inflated_size else payload), room
 
 
-def _read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
+def read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
     try:
         return Source.from_data(_read_record(file, end - file.tell())[0])
     except MALFORMED as error:
@@ -124,8 +120,8 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
     episodes: list[Episode] = []
     with open(path, "rb", buffering=2**16) as file, _collector_paused():
         with _locked(file, portalocker.LockFlags.SHARED):  # Committed bytes never change, so the rest needs none.
-            end = _committed_length(file, path, salvage)
-        source = _read_source(file, end, path)
+            end = committed_length(file, path, salvage)
+        source = read_source(file, end, path)
         room = end - file.tell()
         while room > 0:
             try:
@@ -144,101 +140,10 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
 
 def write_file(path: FilePath, source: Source, episodes: Iterable[Episode], overwrite: bool) -> None:
     with new_file(path, overwrite) as file:
-        file.write(_header(0) + _source_record(source))
+        file.write(header_bytes(0) + source_bytes(source))
         for episode in episodes:
             episode.check(source.observation_space, source.action_space)
-            file.write(_record(vars(episode)))
+            file.write(record_bytes(vars(episode)))
         committed = file.tell()
         file.seek(0)
-        file.write(_header(committed))
-
-
-class Appender:
-    """Adds episodes to a file that other processes may be adding to.
-
-    The file is opened afresh for each episode, so a fork, a pickle or a file that was replaced loses nothing.
-    """
-
-    def __init__(self, path: FilePath, source: Source) -> None:
-        self.path, self.source = Path(path).expanduser().absolute(), source
-        self.unsaved: deque[bytes] = deque()  # A record stays here until it is committed, however a write fails.
-        self._source_record = _source_record(source)
-        self._attempted_at: int | None = None
-        self._synced_at = time.monotonic()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.flush(sync=False)  # The first sync covers the header too.
-
-    def hold(self, episode: Episode) -> None:
-        """Take the episode into this appender's care, for the next `write` or `flush`."""
-        episode.check(self.source.observation_space, self.source.action_space)
-        self.unsaved.append(_record(vars(episode)))
-
-    def write(self) -> None:
-        """Slow recordings, such as a person's, reach the disk at once; fast ones pay for that once a second."""
-        if self.unsaved:
-            self.flush(sync=time.monotonic() - self._synced_at >= _SYNC_SECONDS)
-
-    def flush(self, sync: bool = True) -> None:
-        try:
-            with open(self.path, "r+b", buffering=0, opener=_open_or_create) as file:
-                portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)  # Closing the file unlocks it.
-                end = self._prepare(file)
-                while self.unsaved:
-                    end = self._commit_next(file, end, sync)
-                if sync:
-                    os.fsync(file.fileno())
-                    self._synced_at = time.monotonic()
-        except OSError as error:
-            problem = f"cannot record to {self.path}: {error.strerror}. Episodes saved earlier are intact"
-            raise OSError(error.errno, problem) from None
-
-    def _prepare(self, file: BinaryIO) -> int:
-        """Start an empty file, or check that an existing one is from this env. Returns where to append."""
-        if file.seek(0, os.SEEK_END) == 0:
-            end = HEADER.size + len(self._source_record)
-            _write_at(file, 0, _header(end) + self._source_record)
-            return end
-        end = _committed_length(file, self.path)
-        if file.read(len(self._source_record)) != self._source_record:
-            file.seek(HEADER.size)
-            _read_source(file, end, self.path).check_same(self.source, f"cannot append to {self.path}")
-        return end
-
-    def _commit_next(self, file: BinaryIO, end: int, sync: bool) -> int:
-        record = self.unsaved[0]
-        if not self._already_committed(file, end, record):
-            self._attempted_at = end
-            _write_at(file, end, record)
-            if sync:
-                os.fsync(file.fileno())
-            end += len(record)
-            file.seek(0)
-            file.write(_header(end))
-        self.unsaved.popleft()
-        self._attempted_at = None
-        return end
-
-    def _already_committed(self, file: BinaryIO, end: int, record: bytes) -> bool:
-        """Ctrl-C can fall between committing a record and noting that it is saved."""
-        if self._attempted_at is None or self._attempted_at >= end:
-            return False
-        file.seek(self._attempted_at)
-        return file.read(len(record)) == record
-
-
-def _open_or_create(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_CREAT, 0o666)
-
-
-def _write_at(file: BinaryIO, offset: int, data: bytes) -> None:
-    """Make `data` the end of the file, or leave the file ending at `offset`."""
-    if file.seek(0, os.SEEK_END) > offset:
-        file.truncate(offset)
-    file.seek(offset)
-    try:
-        left = memoryview(data)
-        while left:
-            left = left[file.write(left) :]
-    except OSError:
-        file.truncate(offset)
-        raise
+        file.write(header_bytes(committed))

@@ -45,7 +45,6 @@ GREY, RED, GREEN, BLUE, YELLOW, PURPLE = range(6)
 COLOUR_NAMES = ("grey", "red", "green", "blue", "yellow", "purple")
 
 UP, DOWN, LEFT, RIGHT, INTERACT = range(5)
-ACTION_NAMES = ("up", "down", "left", "right", "interact")
 ROW_STEP = np.array([-1, 1, 0, 0])
 COL_STEP = np.array([0, 0, -1, 1])
 

@@ -49,7 +49,7 @@ class Map:
 
 def read_map(path: str | os.PathLike[str]) -> str:
     try:
-        with open(os.fspath(path), encoding="utf-8-sig") as file:
+        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
             return file.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise MapError(f"{path} is not UTF-8 text; save the map as UTF-8") from None

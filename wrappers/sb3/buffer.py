@@ -110,7 +110,7 @@ class DemoReplayBuffer(ReplayBuffer):
     @property
     def replay(self) -> Replay:
         if self._missing is not None:
-            raise FileNotFoundError(f"cannot train: the demonstration file {self._missing.filename} does not exist")
+            raise FileNotFoundError(f"cannot train without the demonstrations: {self._missing}")
         return self._replay
 
     def reset(self) -> None:

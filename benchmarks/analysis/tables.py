@@ -1,0 +1,131 @@
+"""The tables that the terminal and the report both show."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE
+from gym_demogrid.benchmarks.analysis.summary import Summary
+from gym_demogrid.benchmarks.run import SUCCESS_BAR
+
+Table = list[list[str]]  # The first row is the heading.
+SPENT = ("Training return", "Steps", "Seconds")
+
+
+def overview(summaries: Sequence[Summary]) -> Table:
+    """With several envs, each agent's median over seeds on each: success, or else return."""
+    if len({summary.problem.spec.id for summary in summaries}) < 2:
+        return []
+    agents = list(dict.fromkeys(agent for summary in summaries for agent in summary.by_agent))
+    rows = ([summary.problem.name, *(_median_score(summary, agent) for agent in agents)] for summary in summaries)
+    return [["Median over seeds", *agents], *rows]
+
+
+def _median_score(summary: Summary, agent: str) -> str:
+    if not (runs := summary.by_agent.get(agent)):
+        return "-"
+    success = np.median([run.success_rate for run in runs])
+    return f"{np.median([run.mean_return for run in runs]):.3f}" if np.isnan(success) else f"{success:.1%}"
+
+
+def facts(summary: Summary) -> list[str]:
+    problem = summary.problem
+    if problem.fixed_policies:
+        return ["one episode from each reset seed"]
+    facts, demo_return = [f"budget {problem.budget}"], summary.demo_return
+    if problem.has_demos and not math.isnan(demo_return):
+        recorded = problem.recorded
+        origin = (
+            f"{len(recorded)} recorded"
+            if recorded
+            else f"{problem.demo_count} scripted (error rate {problem.error_rate:g})"
+        )
+        facts.append(f"demonstrations: {origin}, mean return {demo_return:.3f}")
+    count = problem.evaluation_episodes
+    where = f"from {len(problem.starts)} starts" if problem.starts else "on held-out seeds"
+    facts.append(f"evaluation: {count} episode{'s' * (count > 1)} {where}")
+    if summary.optimum is not None:
+        facts.append(f"optimum {summary.optimum:.3f}")
+    if summary.scale:
+        facts.append(f"random play {summary.random_return:.3f}")
+    for agent, (own, *_) in summary.entries.items():
+        count = len(own.recorded or ()) or own.demo_count
+        differences = [str(own.budget)] * (own.budget != problem.budget)
+        differences += [f"{count} demonstrations"] * (count != (len(problem.recorded or ()) or problem.demo_count))
+        if differences:
+            facts.append(f"{agent} has {' and '.join(differences)}")
+    return facts
+
+
+def _seeds(summary: Summary, agent: str) -> str:
+    failed = summary.failure_counts[agent]
+    return f"{len(summary.by_agent[agent])}{f' ({failed} failed)' if failed else ''}"
+
+
+def _mean(summary: Summary, agent: str, column: str, pattern: str) -> str:
+    known = [value for run in summary.by_agent[agent] if not math.isnan(value := getattr(run, column))]
+    return format(np.mean(known), pattern) if known else "-"
+
+
+def main_table(summary: Summary) -> Table:
+    if summary.problem.fixed_policies:
+        return _policy_table(summary)
+    rows = [
+        [
+            agent,
+            _seeds(summary, agent),
+            summary.estimate(agent, "mean_return").text(),
+            f"{summary.scaled(agent).mean():.2f}" if summary.scale and agent in summary.finished else "-",
+            _mean(summary, agent, "success_rate", ".1%"),
+            _mean(summary, agent, "train_return", ".3f"),
+            _mean(summary, agent, "env_steps", ",.0f"),
+            _mean(summary, agent, "train_seconds", ".2f"),
+        ]
+        for agent in summary.by_agent
+    ]
+    return [["Agent", "Seeds", "Held-out return [95%]", "Scaled", "Success", *SPENT], *rows]
+
+
+def _policy_table(summary: Summary) -> Table:
+    rows = [["Policy", "Episodes", "Mean return [95%]", "Median", "Range", "Success"]]
+    for agent in summary.finished:
+        returns = summary.returns(agent)
+        spread = f"{np.median(returns):g}", f"{returns.min():g} to {returns.max():g}"
+        mean, success = summary.estimate(agent, "mean_return").text(2), _mean(summary, agent, "success_rate", ".1%")
+        rows.append([agent, _seeds(summary, agent), mean, *spread, success])
+    return rows
+
+
+def value_table(summary: Summary) -> Table:
+    """Bandit learners' final estimates, beside the exact values."""
+    rows = []
+    for agent, runs in summary.finished.items():
+        if (exact := summary.exact_values(agent)) is not None:
+            final = np.mean([run.estimates[-1] for run in runs], axis=0)
+            rows += [[name, *(f"{value:.4f}" for value in row)] for name, row in ((agent, final), ("exact", exact))]
+    return [["Final estimates", *summary.env.action_names], *rows] if rows else []
+
+
+def learning_table(summary: Summary) -> Table:
+    """How soon the agents that train succeed. Empty where the env does not report success."""
+    rows = []
+    for agent, runs in summary.by_agent.items():
+        if any(run.env_steps and not math.isnan(run.success_rate) for run in runs):
+            reached = sum(not math.isnan(run.steps_to_75) for run in runs)
+            passed = sum(run.final_25_success >= SUCCESS_BAR for run in runs)
+            speed = _mean(summary, agent, "steps_to_75", ",.0f"), _mean(summary, agent, "seconds_to_75", ".2f")
+            early = summary.curves[agent].mean_over("train_return", EARLY_SHARE).text()
+            rows.append([agent, early, f"{reached} of {len(runs)}", *speed, f"{passed} of {len(runs)}"])
+    heading = ["Agent", "Early return", "Reached 75%", "Steps to 75%", "Seconds to 75%", "Solved 75% of final 25"]
+    return [heading, *rows] if rows else []
+
+
+def start_table(summary: Summary) -> Table:
+    starts = summary.problem.starts[: summary.problem.evaluation_episodes]
+    rows = []
+    for agent, runs in summary.by_agent.items():
+        if runs:
+            returns = np.array([[episode.episode_return for episode in run.episodes] for run in runs])
+            rows.append([agent, *(f"{returns[:, at :: len(starts)].mean():.3f}" for at in range(len(starts)))])
+    return [["Agent", *map(str, starts)], *rows] if starts and rows else []
