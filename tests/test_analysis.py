@@ -59,6 +59,7 @@ def test_each_verdict(learner, level, kind):
         (scores(0.3, 0.6), scores(0.0, 0.9), ["lower", "easy"]),
         (scores(0.0, 0.6, reach=0.3), scores(0.0, 0.5), ["cannot tell"]),
         (scores(0.8, 0.9), scores(0.0, 0.1, seeds=1), ["cannot tell"]),
+        (scores(0.0, 0.9, reach=0.001), scores(0.0, 0.91, reach=0.001), ["no difference", "easy"]),
         (scores(0.8, 0.9), None, []),
     ],
 )

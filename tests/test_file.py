@@ -19,6 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gym_demogrid import DemoGridError, Demos, collect_demos
+from gym_demogrid.data import appender
 from gym_demogrid.data import file as demo_file
 from gym_demogrid.data.codec import encode
 from gym_demogrid.errors import DemoFileError
@@ -112,7 +113,7 @@ def test_a_failed_write_leaves_a_vector_envs_episodes_whole(monkeypatch):
     )
     envs.reset(seed=0), envs.step([0, 0, 0])
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(demo_file, "_write_at", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        patch.setattr(appender, "_write_at", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
         envs.step([1, 1, 1])
     envs.step([3, 3, 3]), envs.step([3, 3, 3]), envs.close()
     demos = Demos.load("many.demos")
@@ -121,7 +122,7 @@ def test_a_failed_write_leaves_a_vector_envs_episodes_whole(monkeypatch):
 
 def test_an_interrupt_just_after_a_commit_stores_no_duplicate(monkeypatch):
     env = RecordDemonstrations(gym.make("CartPole-v1"), "once.demos")
-    commit = demo_file.Appender._commit_next
+    commit = appender.Appender._commit_next
 
     def interrupted(appender, *arguments):
         unsaved = appender.unsaved.copy()
@@ -131,7 +132,7 @@ def test_an_interrupt_just_after_a_commit_stores_no_duplicate(monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(demo_file.Appender, "_commit_next", interrupted)
+        patch.setattr(appender.Appender, "_commit_next", interrupted)
         play(env, lambda _: 0, 0)
     env.close()
     assert seeds_in("once.demos") == [0]
@@ -176,7 +177,7 @@ def good_bytes():
 def forged(*payloads, inflated=0):
     """A file whose checksums are right, whatever its records hold."""
     body = b"".join(demo_file.FRAME.pack(len(p), inflated, zlib.crc32(p)) + p for p in payloads)
-    return demo_file._header(demo_file.HEADER.size + len(body)) + body
+    return demo_file.header_bytes(demo_file.HEADER.size + len(body)) + body
 
 
 HUGE_BOX = ["Box", np.array(0.0), np.array(1.0), [10**6, 10**6]]
@@ -190,7 +191,7 @@ HUGE_BOX = ["Box", np.array(0.0), np.array(1.0), [10**6, 10**6]]
         (lambda good: pickle.dumps([1, 2]), "not a demonstration file"),
         (lambda good: good[:8] + b"\x02" + good[9:], "version 2, from a newer release"),
         (lambda good: good[:12] + b"\x18" + bytes(7) + good[20:], "damaged header"),
-        (lambda good: demo_file._header(2**60) + good[24:], "cut off"),
+        (lambda good: demo_file.header_bytes(2**60) + good[24:], "cut off"),
         (lambda good: good[:24] + b"\xff" * 8 + good[32:], "impossible size"),
         (lambda good: forged(b"small", inflated=2**40), "impossible size"),
         (

@@ -11,6 +11,7 @@ from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.baselines import Agent, load_policy
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.benchmarks.analysis.intervals import estimate
+from gym_demogrid.benchmarks.execution import seed_globals
 from gym_demogrid.benchmarks.problem import DEMOS, EVALUATION, TRAINING, VALIDATION, Problem, first_seed
 from helpers import DEMOGRID, CountingEnv, DownThenRight, play, python, random_demos, rows
 
@@ -103,6 +104,13 @@ def test_an_agent_of_your_own_loads_only_when_you_name_it(cli):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(DemoGridError, match="damaged"):
         load_policy(path, DownThenRight)
+
+
+@pytest.mark.parametrize("agent", ["q", "demo-ppo"])
+def test_a_version_1_policy_still_plays(agent):
+    policy = load_policy(Path(__file__).parent / "fixtures" / f"version-1-{agent}.policy")
+    seed_globals(0)
+    assert sum(play(gym.make("DemoGrid-v0"), policy)[0]) > 0.85
 
 
 def test_agents_share_demonstrations_and_evaluation_and_both_are_apart_from_training():

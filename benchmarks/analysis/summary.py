@@ -10,7 +10,7 @@ import numpy as np
 
 from gym_demogrid.baselines.agent import Setup
 from gym_demogrid.baselines.fixed import RandomAgent
-from gym_demogrid.benchmarks.analysis.curves import Curves
+from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE, Curves
 from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
 from gym_demogrid.benchmarks.evaluation import evaluate
 from gym_demogrid.benchmarks.meter import means
@@ -112,7 +112,9 @@ class Summary:
         return estimate([getattr(run, column) for run in self.by_agent[agent]])
 
     def score(self, agent: str, column: str) -> Estimate:
-        """A column of results.csv, or "throughout" for the held-out curve's mean."""
+        """A column of results.csv; "throughout", the held-out curve's mean; or "early", the first training return."""
+        if column == "early":
+            return self.curves[agent].mean_over("train_return", EARLY_SHARE)
         return self.curves[agent].mean_over("mean_return") if column == "throughout" else self.estimate(agent, column)
 
     def exact_values(self, agent: str) -> np.ndarray | None:

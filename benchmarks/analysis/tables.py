@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.run import SUCCESS_BAR
 
@@ -115,7 +114,7 @@ def learning_table(summary: Summary) -> Table:
             reached = sum(not math.isnan(run.steps_to_75) for run in runs)
             passed = sum(run.final_25_success >= SUCCESS_BAR for run in runs)
             speed = _mean(summary, agent, "steps_to_75", ",.0f"), _mean(summary, agent, "seconds_to_75", ".2f")
-            early = summary.curves[agent].mean_over("train_return", EARLY_SHARE).text()
+            early = summary.score(agent, "early").text()
             rows.append([agent, early, f"{reached} of {len(runs)}", *speed, f"{passed} of {len(runs)}"])
     heading = ["Agent", "Early return", "Reached 75%", "Steps to 75%", "Seconds to 75%", "Solved 75% of final 25"]
     return [heading, *rows] if rows else []

@@ -74,11 +74,9 @@ def _kind(learner: Scores, level: Scores, span: float) -> tuple[str, bool]:
         return CANNOT_TELL, False
     if learner.final.above(level.final):
         return SPRINGBOARD, False
-    if level.final.above(learner.final):
-        return CEILING, False
-    if not _same(learner.final, level.final, span):
-        return CANNOT_TELL, False
-    return (SPRINGBOARD, True) if level.length.above(learner.length) else (CEILING, False)
+    if _same(learner.final, level.final, span):
+        return (SPRINGBOARD, True) if level.length.above(learner.length) else (CEILING, False)
+    return CEILING if level.final.above(learner.final) else CANNOT_TELL, False
 
 
 def _against(learner: Scores, control: Scores, level: Scores, span: float) -> list[str]:
@@ -90,7 +88,7 @@ def _against(learner: Scores, control: Scores, level: Scores, span: float) -> li
         (HIGHER, LOWER, learner.final, control.final),
         (FASTER, SLOWER, learner.throughout, control.throughout),
     ):
-        if ours.above(theirs) or theirs.above(ours):
+        if (ours.above(theirs) or theirs.above(ours)) and not _same(ours, theirs, span):
             found.append(better if ours.above(theirs) else worse)
     if not found:
         found.append(NO_DIFFERENCE if _same(learner.final, control.final, span) else CANNOT_TELL)

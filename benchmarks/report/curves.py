@@ -16,7 +16,8 @@ from gym_demogrid.tasks.task import Task
 SWEPT_SCORES = {
     "mean_return": "Held-out return",
     "success_rate": "Held-out success",
-    "throughout": "Return, averaged over training",
+    "throughout": "Mean of the held-out curve",
+    "early": "Early training return",
 }
 
 
@@ -99,5 +100,6 @@ def sweep_curves(sweep: Sweep) -> Figure:
         labels = [short(value, 16) for value in sweep.values[::stride]]
         axes.set_xticks(places[::stride], labels, rotation=45 if len("".join(labels)) > 22 else 0)
         axes.set(title=SWEPT_SCORES[column], xlabel=sweep.variable)
-    add_legend(figure, legend)
+    longest = max(map(len, legend), default=1)
+    add_legend(figure, legend, "outside lower center", ncols=max(1, 120 // (min(longest, 60) + 8)))
     return figure

@@ -59,9 +59,9 @@ def short(label: str, longest: int = 40) -> str:
     return label if len(label) <= longest else f"{label[: longest - 1]}…"
 
 
-def add_legend(figure: Figure, handles: Mapping[str, Any]) -> None:
+def add_legend(figure: Figure, handles: Mapping[str, Any], place: Any = "outside right upper", ncols: int = 1) -> None:
     if handles:
-        figure.legend(handles.values(), [short(name, 60) for name in handles], loc="outside right upper", frameon=False)
+        figure.legend(handles.values(), [short(name, 60) for name in handles], loc=place, ncols=ncols, frameon=False)
 
 
 def svg_of(figure: Figure) -> bytes:
