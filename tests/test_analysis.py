@@ -77,6 +77,7 @@ def test_each_comparison_with_the_learner_that_has_no_demonstrations(learner, co
         ("no headroom", verdict(scores(0.98, 0.99, 1.0), scores(0.98)), verdict(scores(0, 0.2, 0.4), scores(0.98))),
         ("drop", verdict(scores(0.5, 0.1, 0.9)), verdict(scores(0.5, 0.49, 0.9))),
         ("drop", verdict(scores(0.5, 0.3, 0.3)), verdict(scores(0.5, 0.3, 0.9, reach=0.2))),
+        ("drop", verdict(scores(0, 0.9, 0.3, *[0.9] * 20)), verdict(scores(*[0.9] * 20, 0.9, 0.9, 0.88))),
         ("narrow", verdict(scores(0, 0.6, training=0.95)), verdict(scores(0, 0.9, training=0.95))),
         ("narrow", verdict(scores(0, 0.1, training=0.9)), verdict(scores(0, 0.1, training=0.5))),
         ("noisy", verdict(scores(0.6, reach=0.2)), verdict(scores(0.9, reach=0.2))),

@@ -26,7 +26,8 @@ class Sweep(NamedTuple):
 
     def table(self) -> Table:
         rows = ([name, *(score.text() for score in self.scores(name, "mean_return"))] for name in self.series)
-        return [[f"Held-out return, by {self.variable}", *self.values], *rows]
+        table = [[f"Held-out return, by {self.variable}", *self.values], *rows]
+        return table if len(self.values) <= len(self.series) else list(map(list, zip(*table, strict=True)))
 
 
 def sweeps(summaries: Sequence[Summary]) -> Iterator[Sweep]:

@@ -51,7 +51,7 @@ def judge(learner: Scores, level: Scores, control: Scores | None, floor: float, 
     found = {
         "stuck": _flat(learner, level, span) and optimum is not None and optimum - level.final.mean > NEAR * span,
         "no headroom": _flat(learner, level, span) and optimum is not None and best - level.final.mean <= NEAR * span,
-        "drop": any(_clear_gap(learner.curve[0], later, NEAR * span) for later in learner.curve[1:]),
+        "drop": _drops(learner.curve, span),
         "narrow": learner.training.mean >= best - (1 - GOOD) * span
         and _clear_gap(learner.training, learner.final, FAR * span),
         "noisy": kind == CANNOT_TELL and min(learner.seeds, level.seeds) >= FEWEST_SEEDS,
@@ -94,6 +94,12 @@ def _against(learner: Scores, control: Scores, level: Scores, span: float) -> li
         found.append(NO_DIFFERENCE if _same(learner.final, control.final, span) else CANNOT_TELL)
     easy = control.final.above(level.final) and not {HIGHER, FASTER}.intersection(found)
     return found + [EASY] * easy
+
+
+def _drops(curve: Sequence[Estimate], span: float) -> bool:
+    """From one of the first checkpoints: three of the usual 23, since a start can take a few episodes to show."""
+    firsts = range(-(-len(curve) // 8))
+    return any(_clear_gap(curve[at], later, NEAR * span) for at in firsts for later in curve[at + 1 :])
 
 
 def _flat(learner: Scores, level: Scores, span: float) -> bool:
