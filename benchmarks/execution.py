@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gym_demogrid.baselines.agent import Setup, symmetries_of
+from gym_demogrid.baselines.bandit_learners import SampleAverage
 from gym_demogrid.baselines.saving import policy_bytes
 from gym_demogrid.benchmarks.contestants import Contestant
 from gym_demogrid.benchmarks.evaluation import evaluate
@@ -59,7 +60,7 @@ def _execute(
         estimates: list[list[float]] = []
 
         def watch() -> list[Finished]:
-            if hasattr(agent, "estimated"):
+            if isinstance(agent, SampleAverage):
                 estimates.append(agent.estimates())
             return evaluate(agent, problem, trial_env, watched)
 

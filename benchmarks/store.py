@@ -110,8 +110,7 @@ class RunStore:
         """A run that failed is not kept, so that the next command tries it again."""
         if run.status == "ok":
             lists = {"episodes": list(map(list, run.episodes)), "curve": list(map(list, run.curve))}
-            with new_file(
-                self.folder / f"{self.names[job]}.run", overwrite=True, durable=run.train_seconds > 1
-            ) as file:
+            worth_a_sync = run.train_seconds > 1
+            with new_file(self.folder / f"{self.names[job]}.run", overwrite=True, durable=worth_a_sync) as file:
                 file.write(encode(vars(run) | lists))
             self.progress_file(job).unlink(missing_ok=True)

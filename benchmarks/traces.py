@@ -42,7 +42,10 @@ def places_of(observations: Sequence[Any], env: Any, axes: Mapping[str, int]) ->
     space, shape = env.observation_space, grid_shape(env)
     if not observations or not (shape or axes):
         return None
-    stacked = stack(space, observations)
+    try:
+        stacked = stack(space, observations)
+    except DemoGridError:  # An env that strays from its own space loses a figure, not the run.
+        return None
     if shape is None:
         return stacked[:, list(axes.values())].astype(np.float32)
     if isinstance(space, spaces.Discrete):
