@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
@@ -67,5 +67,6 @@ def run_jobs(
                 start_next(slot)
                 yield job, error or future.result()
     finally:
-        for pool in filter(None, pools):
-            pool.shutdown(kill_workers=bool(running))
+        with ThreadPoolExecutor(workers) as closers:  # A worker that has loaded torch is slow to exit.
+            for pool in filter(None, pools):
+                closers.submit(pool.shutdown, kill_workers=bool(running))

@@ -67,7 +67,7 @@ class RecordDemonstrations(OutsideSpec):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        taken = snapshot(action)
+        taken = action if type(action) is int else snapshot(action)
         observation, reward, terminated, truncated, info = result = self.env.step(action)
         if not self._tape.rows:
             raise gym.error.ResetNeeded("the recorder has seen no start of this episode: call its reset() first")

@@ -27,7 +27,7 @@ class Appender:
         self.unsaved: deque[bytes] = deque()  # A record stays here until it is committed, however a write fails.
         self._source_record = source_bytes(source)
         self._attempted_at: int | None = None
-        self._synced_at = time.monotonic()
+        self._synced_at, self._has_unsynced = time.monotonic(), False
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.flush(sync=False)  # The first sync covers the header too.
 
@@ -50,7 +50,7 @@ class Appender:
                     end = self._commit_next(file, end, sync)
                 if sync:
                     os.fsync(file.fileno())
-                    self._synced_at = time.monotonic()
+                    self._synced_at, self._has_unsynced = time.monotonic(), False
         except OSError as error:
             problem = f"cannot record to {self.path}: {error.strerror}. Episodes saved earlier are intact"
             raise OSError(error.errno, problem) from None
@@ -72,7 +72,9 @@ class Appender:
         if not self._already_committed(file, end, record):
             self._attempted_at = end
             _write_at(file, end, record)
-            if sync:
+            # Syncing the record before the header that commits it is no use behind records that were not.
+            self._has_unsynced |= not sync
+            if not self._has_unsynced:
                 os.fsync(file.fileno())
             end += len(record)
             file.seek(0)

@@ -20,6 +20,7 @@ _PLAIN_KINDS = "biufcSU"
 _MAX_DEPTH = 32
 _FIRST_BUFFER = 1024  # It grows as needed. The default is too large to allocate for each small array.
 _NUMPY_VALUES = (np.ndarray, np.generic)
+_make_extension = partial(tuple.__new__, msgpack.ExtType)  # Its constructor checks what is known to hold.
 
 # Whatever a library raises over bytes that are not what they claim. Gymnasium 0.29 checks by assertion.
 MALFORMED = (
@@ -51,16 +52,22 @@ def _dtype(name: str) -> np.dtype[Any]:
     return dtype
 
 
+@lru_cache(maxsize=1024)
+def _array_head(dtype: np.dtype[Any], shape: tuple[int, ...], size: int) -> bytes:
+    """What comes before the bytes of any array like this."""
+    packed = msgpack.packb((dtype.str, shape, bytes(size)), buf_size=_FIRST_BUFFER)
+    return packed[: len(packed) - size]
+
+
 def _extension(value: Any) -> Any:
     if isinstance(value, _NUMPY_VALUES) and value.dtype.kind in _PLAIN_KINDS:
         code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
-        return msgpack.ExtType(
-            code, msgpack.packb((value.dtype.str, value.shape, value.tobytes()), buf_size=_FIRST_BUFFER)
-        )
+        raw = value.tobytes()
+        return _make_extension((code, _array_head(value.dtype, value.shape, len(raw)) + raw))
     if isinstance(value, tuple):
         return msgpack.ExtType(_GRAPH if isinstance(value, GraphInstance) else _TUPLE, encode(list(value)))
     if type(value) is int:
-        return msgpack.ExtType(_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True))
+        return _make_extension((_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)))
     if isinstance(value, Unstored):
         return msgpack.ExtType(_UNSTORED, value.type_name.encode())
     if isinstance(value, Enum):

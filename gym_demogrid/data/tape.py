@@ -42,7 +42,8 @@ class Tape:
 
     def add(self, action: Any, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:
         if self.rows:
-            self.rows.append((snapshot(observation), action, float(reward), self.info_keys and self._kept(info)))
+            copy = observation.copy() if type(observation) is np.ndarray else snapshot(observation)  # Spares a call.
+            self.rows.append((copy, action, float(reward), self.info_keys and self._kept(info)))
             self.last_info = info
 
     def _kept(self, info: Mapping[str, Any]) -> dict[str, Any]:
