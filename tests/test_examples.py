@@ -49,7 +49,7 @@ def test_an_agent_of_your_own_on_a_third_party_env_with_dict_observations():
 def test_a_minari_dataset_in_an_sb3_script(cli):
     collect_demos("CartPole-v1", 3, policy=balance, seed=0).to_minari("poles/expert-v0")
     assert float(run("minari_to_sb3.py", "poles/expert-v0").split()[-1]) > 30
-    assert "1,500" in cli("inspect minari:poles/expert-v0")
+    assert "Episodes:      3 (" in cli("inspect minari:poles/expert-v0")
     assert "3 recorded" in cli(
         "bench --demos minari:poles/expert-v0 --agent frozen --seeds 1 --eval-episodes 1 --debug"
     )
