@@ -15,7 +15,7 @@ from gym_demogrid.baselines.rollouts import Collector, Rollout
 from gym_demogrid.baselines.settings import ranged
 from gym_demogrid.baselines.torch_weights import RandomState
 
-NEGLIGIBLE_WEIGHT = 3e-3  # Below it, cloning is not worth its third of the time.
+NEGLIGIBLE_WEIGHT = 3e-3  # Below it, cloning is not worth its time.
 
 
 class DemoPPO(RecurrentAgent):

@@ -26,7 +26,9 @@ def private_settings(home):
 @contextmanager
 def two_nodes():
     """Yields the address, and the environment that a process needs to join."""
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:  # Short, for its sockets.
+    with tempfile.TemporaryDirectory(
+        prefix="ray", dir="/tmp", ignore_cleanup_errors=True
+    ) as home:  # Short, for its sockets.
         settings = private_settings(home)
         env = {**os.environ, **settings, "PYTHONPATH": ""}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
