@@ -94,7 +94,8 @@ def make_plan(design: Design) -> Plan:
     families = dict.fromkeys(contestant.family for contestant in contestants)
     for label in design.per_agent:
         one_of("agent in per_agent:", label, families)
-    seeds = {family: _seeds(design.per_agent.get(family, {}).get("seeds", design.seeds)) for family in families}
+    seeds = dict.fromkeys(families, _seeds(design.seeds))  # Listed once: they may come from an iterator.
+    seeds |= {label: _seeds(own["seeds"]) for label, own in design.per_agent.items() if "seeds" in own}
     if conditions * sum(len(seeds[contestant.family]) for contestant in contestants) > MAX_RUNS:
         raise DemoGridError(f"that is more than {MAX_RUNS:,} runs, the limit for one benchmark")
 

@@ -176,6 +176,11 @@ def test_a_reloaded_demo_ppo_renames_colours_as_it_did_in_training():
     assert policy.recolouring is not None and len(play(gym.make(run.env), policy, 0)[0]) > 1
 
 
+def test_every_agent_gets_seeds_that_come_from_an_iterator():
+    runs = bench(agents=["frozen", "random"], seeds=iter([3, 5]), **QUICK).runs
+    assert [run.seed for run in runs] == [3, 5, 3, 5]
+
+
 def test_stop_at_and_the_demonstrator_agent():
     q, teacher = bench(agents=["q", "demonstrator"], seeds=1, stop_at=1.0, error_rate=0.0, **QUICK).runs
     assert q.success_rate == 1 and q.train_episodes < 500 and teacher.mean_return == pytest.approx(0.946)
