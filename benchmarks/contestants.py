@@ -10,7 +10,7 @@ from typing import Any
 from gym_demogrid.baselines.agent import Setup
 from gym_demogrid.baselines.policies import FixedPolicy, find_policy, ready_policy
 from gym_demogrid.baselines.registry import find_agent
-from gym_demogrid.benchmarks.notation import describe, fraction
+from gym_demogrid.benchmarks.notation import describe, fraction, qualified
 from gym_demogrid.benchmarks.problem import Problem
 from gym_demogrid.errors import DemoGridError, one_of
 
@@ -27,7 +27,7 @@ class Contestant:
 
     @property
     def label(self) -> str:
-        return f"{self.family} ({describe(self.swept)})" if self.swept else self.family
+        return qualified(self.family, describe(self.swept))
 
     def agent_class(self) -> Any:
         return self.given_class or find_agent(self.name)

@@ -15,6 +15,10 @@ def describe(values: Mapping[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
+def qualified(name: str, description: str) -> str:
+    return f"{name} ({description})" if description else name
+
+
 def seeds(text: str) -> int | range | None:
     """A count such as "5", or a range such as "10-14"."""
     if not (match := re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", text)):

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from gym_demogrid.benchmarks.notation import describe
+from gym_demogrid.benchmarks.notation import describe, qualified
 from gym_demogrid.benchmarks.traces import plotted_axes
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.data.demos import Demos
@@ -122,7 +122,7 @@ class Problem:
 
     @property
     def name(self) -> str:
-        return f"{self.spec.id} ({describe(self.condition)})" if self.condition else self.spec.id
+        return qualified(self.spec.id, describe(self.condition))
 
     @property
     def has_demos(self) -> bool:

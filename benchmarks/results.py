@@ -14,7 +14,6 @@ from gym_demogrid.benchmarks.analysis import tables
 from gym_demogrid.benchmarks.analysis.findings import findings, ranking
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.sweeps import Sweep, sweeps
-from gym_demogrid.benchmarks.notation import describe
 from gym_demogrid.benchmarks.output import COLUMNS, check_folder, write_results
 from gym_demogrid.benchmarks.plan import Plan
 from gym_demogrid.benchmarks.run import Run
@@ -38,11 +37,11 @@ class Results:
 
     @cached_property
     def summaries(self) -> list[Summary]:
-        found = {(p.spec.id, describe(p.condition)): Summary(p, {}, []) for p in self.plan.problems}
+        found = {problem.name: Summary(problem, {}, []) for problem in self.plan.problems}
         for entry in self.plan.entries:
-            found[entry.problem.spec.id, describe(entry.problem.condition)].entries[entry.contestant.label] = entry
+            found[entry.problem.name].entries[entry.contestant.label] = entry
         for run in self.runs:
-            found[run.env, run.condition].all_runs.append(run)
+            found[run.task].all_runs.append(run)
         return [summary for summary in found.values() if summary.all_runs]
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from gym_demogrid.benchmarks.contestants import Contestant
 from gym_demogrid.benchmarks.meter import Checkpoint
-from gym_demogrid.benchmarks.notation import describe
+from gym_demogrid.benchmarks.notation import describe, qualified
 from gym_demogrid.benchmarks.problem import Problem
 from gym_demogrid.benchmarks.side_by_side import Finished
 
@@ -54,7 +54,7 @@ class Run:
 
     @property
     def task(self) -> str:
-        return f"{self.env} ({self.condition})" if self.condition else self.env
+        return qualified(self.env, self.condition)
 
     @classmethod
     def failed(cls, problem: Problem, contestant: Contestant, seed: int, error: str, details: str = "") -> "Run":

@@ -54,6 +54,7 @@ def findings(summary: Summary) -> Iterator[Finding]:
     # Where states recur, a table of the demonstrated actions is their level. Elsewhere it knows almost nothing.
     tabular = isinstance(problem.source.observation_space, Discrete) or problem.starts
     frozen = next((a for a in summary.finished if tabular and summary.entries[a].contestant.name == "frozen"), None)
+    frozen_level = v.Scores(summary.estimate(frozen, "mean_return"), len(summary.finished[frozen])) if frozen else None
     for agent, runs in summary.finished.items():
         if not runs[0].uses_demos or agent == frozen:
             continue
@@ -62,7 +63,7 @@ def findings(summary: Summary) -> Iterator[Finding]:
             yield Finding(agent, v.Verdict(v.CANNOT_TELL, False, [], []), text)
             continue
         learner, control = _scores(summary, agent), _control(summary, agent)
-        level = _scores(summary, frozen)._replace(length=v.UNKNOWN) if frozen else _own_level(summary, agent)
+        level = frozen_level or _own_level(summary, agent)
         verdict = v.judge(
             learner, level, _scores(summary, control) if control else None, summary.random_return, summary.optimum
         )

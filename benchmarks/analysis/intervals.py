@@ -34,6 +34,9 @@ class Estimate(NamedTuple):
         return self.low > other.high and not math.isclose(self.low, other.high, abs_tol=1e-12)
 
 
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
 def resamples_for(values: int) -> int:
     """Fewer for thousands of values, to bound the memory."""
     return max(200, min(RESAMPLES, 2**23 // values))

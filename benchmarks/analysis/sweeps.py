@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gym_demogrid.benchmarks.analysis.intervals import Estimate
+from gym_demogrid.benchmarks.analysis.intervals import UNKNOWN, Estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.tables import Table
-from gym_demogrid.benchmarks.notation import describe
+from gym_demogrid.benchmarks.notation import describe, qualified
 
 
 class Sweep(NamedTuple):
@@ -22,7 +22,7 @@ class Sweep(NamedTuple):
     def scores(self, name: str, column: str) -> list[Estimate]:
         points = self.series[name]
         found = (points.get(value) or points.get("") for value in self.values)
-        return [point[0].score(point[1], column) if point else Estimate(*[float("nan")] * 3) for point in found]
+        return [point[0].score(point[1], column) if point else UNKNOWN for point in found]
 
     def table(self) -> Table:
         rows = ([name, *(score.text() for score in self.scores(name, "mean_return"))] for name in self.series)
@@ -42,6 +42,6 @@ def sweeps(summaries: Sequence[Summary]) -> Iterator[Sweep]:
             sweep = Sweep(env, variable, list(values), {})
             for summary, agent, swept in points:
                 held = describe({name: value for name, value in swept.items() if name != variable})
-                name = summary.entries[agent].contestant.family + (f" ({held})" if held else "")
+                name = qualified(summary.entries[agent].contestant.family, held)
                 sweep.series.setdefault(name, {})[swept.get(variable, "")] = summary, agent
             yield sweep

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gym_demogrid.benchmarks.analysis.intervals import Estimate
+from gym_demogrid.benchmarks.analysis.intervals import UNKNOWN, Estimate
 
 FEWEST_SEEDS = 3
 # Shares of the distance from random play to the best return known.
@@ -21,7 +21,6 @@ ADVICE = {
     "Try more exploration, or wider demonstrations.",
     "noisy": "The intervals are too wide to tell. Use more seeds, or more evaluation episodes.",
 }
-UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
 class Scores(NamedTuple):
@@ -48,9 +47,10 @@ def judge(learner: Scores, level: Scores, control: Scores | None, floor: float, 
     span = best - floor if best > floor else abs(best) or 1.0
     kind, quicker = _kind(learner, level, span)
     against = [] if control is None else _against(learner, control, level, span)
+    flat, headroom = optimum is not None and _flat(learner, level, span), best - level.final.mean
     found = {
-        "stuck": _flat(learner, level, span) and optimum is not None and optimum - level.final.mean > NEAR * span,
-        "no headroom": _flat(learner, level, span) and optimum is not None and best - level.final.mean <= NEAR * span,
+        "stuck": flat and headroom > NEAR * span,
+        "no headroom": flat and headroom <= NEAR * span,
         "drop": _drops(learner.curve, span),
         "narrow": learner.training.mean >= best - (1 - GOOD) * span
         and _clear_gap(learner.training, learner.final, FAR * span),
