@@ -13,7 +13,9 @@ from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
 from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.data.codec import Unstored, decode, encode
-from gym_demogrid.data.trees import pick, same
+from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.source import Source
+from gym_demogrid.data.trees import leaves, pick, same
 from gym_demogrid.wrappers import RecordDemonstrations
 from helpers import SampledEnv, counting_demos, random_demos
 
@@ -83,6 +85,52 @@ def test_every_standard_space_survives_exactly(observation_space, action_space):
         assert same(loaded, originals) and dtypes(loaded) == dtypes(originals)
     demos.save("again.demos", overwrite=True)
     assert Demos.load("again.demos") == demos
+
+
+array_spaces = st.recursive(
+    st.builds(lambda shape: spaces.Box(0, 1, shape), array_shapes(min_dims=0, min_side=0, max_side=12)),
+    lambda parts: st.one_of(
+        st.lists(parts, max_size=3).map(spaces.Tuple),
+        st.dictionaries(st.sampled_from("abc"), parts, max_size=3).map(spaces.Dict),
+    ),
+    max_leaves=4,
+)
+
+
+@given(array_spaces, array_spaces, st.data())
+def test_arrays_survive_in_any_dtype_layout_and_key_order(observation_space, action_space, data):
+    rng = np.random.default_rng(0)
+
+    def values(space, rows):
+        if isinstance(space, spaces.Dict):
+            return {key: values(space[key], rows) for key in data.draw(st.permutations(list(space.spaces)))}
+        if isinstance(space, spaces.Tuple):
+            return tuple(values(part, rows) for part in space.spaces)
+        dtype, order = data.draw(st.sampled_from(["?", "u1", ">i2", "f4", "g"])), data.draw(st.sampled_from("CF"))
+        return rng.integers(100, size=(rows, *space.shape)).astype(dtype, order)
+
+    episodes = [
+        Episode(values(observation_space, steps + 1), values(action_space, steps), np.arange(2.0 * steps)[::2])
+        for steps in data.draw(st.lists(st.sampled_from([1, 2, 7, 500]), min_size=3, max_size=3))
+    ]
+    demos = Demos(episodes, Source(observation_space, action_space))
+    demos.save("arrays.demos", overwrite=True)
+    loaded = Demos.load("arrays.demos")
+    assert loaded == demos and [dtypes(vars(e)) for e in loaded] == [dtypes(vars(e)) for e in demos]
+    for episode in loaded:
+        stored = leaves((episode.observations, episode.actions, episode.rewards))
+        assert all(array.flags.writeable and array.flags.aligned and array.flags.c_contiguous for array in stored)
+
+
+@pytest.mark.parametrize("info_size", [0, 10**6])
+@pytest.mark.parametrize("top", [1, 256])
+def test_large_episodes_survive_whether_blank_or_noise(top, info_size):
+    frames = np.random.default_rng(0).integers(top, size=(3, 1000, 1000), dtype=np.uint8)
+    episode = Episode(frames, np.zeros(2, int), np.ones(2), infos=[{"depth": np.zeros(info_size)}] * 3)
+    demos = Demos([episode] * 2, Source(spaces.Box(0, 255, (1000, 1000), np.uint8), spaces.Discrete(2)))
+    demos.save("large.demos")
+    loaded = Demos.load("large.demos")
+    assert loaded == demos and len(loaded[0].observations.base) < 2 * frames.nbytes
 
 
 plain_dtypes = scalar_dtypes().filter(lambda dtype: dtype.kind in "biuf")

@@ -15,18 +15,19 @@ from unittest.mock import Mock
 import gymnasium as gym
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gym_demogrid import DemoGridError, Demos, collect_demos
-from gym_demogrid.data import appender
+from gym_demogrid.data import appender, records
 from gym_demogrid.data import file as demo_file
 from gym_demogrid.data.codec import encode
 from gym_demogrid.errors import DemoFileError
 from gym_demogrid.wrappers import RecordDemonstrations
-from helpers import balance, counting_demos, play, python
+from helpers import balance, play, python
 
-FIXTURE = Path(__file__).parent / "fixtures" / "version-1.demos"
+FIXTURES = Path(__file__).parent / "fixtures"
 fork = multiprocessing.get_context("fork")
 
 
@@ -42,16 +43,27 @@ def seeds_in(path):
     return [episode.seed for episode in Demos.load(path)]
 
 
-def test_the_version_1_fixture_opens_whole():
-    demos = Demos.load(FIXTURE)
+@pytest.mark.parametrize("name", ["version-1.demos", "version-2.demos"])
+def test_each_version_opens_whole_and_takes_more_episodes(name):
+    demos = Demos.load(FIXTURES / name)
     assert (demos.env_id, demos.env_kwargs) == ("DemoGrid-WallSensor-v0", {"size": 5, "obs_mode": "pixels"})
     assert [(episode.seed, episode.cut, episode.success) for episode in demos] == [(1, False, True), (2, True, False)]
     assert demos[0].observations["pixels"].shape == (len(demos[0]) + 1, 72, 96, 3)
     assert demos[0].infos[-1] == {"stage": 3} and demos.verify() == []
-    Path("copy.demos").write_bytes(FIXTURE.read_bytes())
+    content = (FIXTURES / name).read_bytes()
+    Path("copy.demos").write_bytes(content)
+    RecordDemonstrations(demos.source.make_env(), "copy.demos").close()
+    assert Path("copy.demos").read_bytes() == content
     with RecordDemonstrations(demos.source.make_env(), "copy.demos") as env:
-        play(env, lambda _: 0, seed=3)
-    assert seeds_in("copy.demos") == [1, 2, 3]
+        play(env, lambda _: 0, seed=3), play(env, lambda _: 0, seed=4)
+    assert seeds_in("copy.demos") == [1, 2, 3, 4] and Demos.load("copy.demos")[:2] == demos
+    # An older release must call the file newer, not damaged.
+    assert demo_file.HEADER.unpack_from(Path("copy.demos").read_bytes())[1] == 2
+
+
+def test_stored_episodes_without_a_seed_replay():
+    demos = Demos.load(FIXTURES / "version-2-unseeded.demos")
+    assert [episode.seed for episode in demos] == [0, None, None]
 
 
 def test_a_hundred_kills_lose_no_finished_episode():
@@ -176,7 +188,7 @@ def good_bytes():
 
 def forged(*payloads, inflated=0):
     """A file whose checksums are right, whatever its records hold."""
-    body = b"".join(demo_file.FRAME.pack(len(p), inflated, zlib.crc32(p)) + p for p in payloads)
+    body = b"".join(records.FRAME.pack(len(p), inflated, zlib.crc32(p)) + p for p in payloads)
     return demo_file.header_bytes(demo_file.HEADER.size + len(body)) + body
 
 
@@ -189,11 +201,14 @@ HUGE_BOX = ["Box", np.array(0.0), np.array(1.0), [10**6, 10**6]]
         (lambda good: good[:-10], "cut off"),
         (lambda good: good[:12], "cut off"),
         (lambda good: pickle.dumps([1, 2]), "not a demonstration file"),
-        (lambda good: good[:8] + b"\x02" + good[9:], "version 2, from a newer release"),
+        (lambda good: good[:8] + b"\x03" + good[9:], "version 3, from a newer release"),
+        (lambda good: good[:8] + b"\x01" + good[9:], "damaged header"),
         (lambda good: good[:12] + b"\x18" + bytes(7) + good[20:], "damaged header"),
         (lambda good: demo_file.header_bytes(2**60) + good[24:], "cut off"),
         (lambda good: good[:24] + b"\xff" * 8 + good[32:], "impossible size"),
         (lambda good: forged(b"small", inflated=2**40), "impossible size"),
+        (lambda good: forged(zstandard.compress(b"small"), inflated=9000), "shorter than it claims"),
+        (lambda good: forged(zstandard.FRAME_HEADER + b"nonsense" * 9, inflated=9000), "damaged"),
         (
             lambda good: forged(encode({"observation_space": HUGE_BOX, "action_space": HUGE_BOX})),
             "claims a space of over",
@@ -227,20 +242,22 @@ def test_any_changed_byte_is_noticed(data):
         Demos.load("bad.demos")
 
 
-@given(st.data())
-def test_forged_records_are_refused_or_well_formed(data):
-    demos = counting_demos(1)
-    payloads = [bytearray(encode(demos.source.to_data())), bytearray(encode(vars(demos[0])))]
+@given(st.sampled_from(["version-1.demos", "version-2.demos", "version-2-unseeded.demos"]), st.data())
+def test_forged_records_are_refused_or_well_formed(name, data):
+    with open(FIXTURES / name, "rb") as file:
+        room = demo_file.committed_length(file, name)
+        payloads = [bytearray(records.read_record(file, room)[0]) for _ in range(3)]
     for _ in range(data.draw(st.integers(1, 3))):
         payload = data.draw(st.sampled_from(payloads))
-        payload[data.draw(st.integers(0, len(payload) - 1))] = data.draw(st.integers(0, 255))
+        at = data.draw(st.integers(-150, 15))  # The arrays in the middle may hold anything.
+        payload[at % len(payload)] = data.draw(st.integers(0, 255))
     Path("forged.demos").write_bytes(forged(*map(bytes, payloads)))
     try:
         loaded = Demos.load("forged.demos")
     except DemoFileError as error:
         assert "damaged" in str(error)
     else:
-        assert len(loaded[0].observations) == len(loaded[0].actions) + 1
+        assert len(Demos(loaded, loaded.source)) == 2  # This checks each episode in full.
 
 
 def test_a_file_replaced_while_recording_still_gets_the_episodes():

@@ -44,6 +44,8 @@ class RecordDemonstrations(OutsideSpec):
                 "inside it; they can all append to one file"
             )
         super().__init__(env)
+        self._inner: Any = env.unwrapped
+        self._knows_seed = reports_seed(type(self._inner))
         self._tape = tape_for(env, info_keys)
         self._recording = Recording(path, [self._tape], keep)
 
@@ -52,10 +54,10 @@ class RecordDemonstrations(OutsideSpec):
         self._tape = self._recording.tapes[0]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._recording.finish(0)
+        if self._tape.rows:
+            self._recording.finish(0)
         self._recording.appender.write()
-        inner: Any = self.env.unwrapped
-        knows_seed = reports_seed(type(inner))
+        inner, knows_seed = self._inner, self._knows_seed
         if seed is None and not knows_seed and inner._np_random is None:
             seed = fresh_seed()  # Never seeded: it was about to draw one at random, and not tell.
         origin = None

@@ -51,6 +51,10 @@ class Episode:
         steps = len(rewards)
         check_stacked("actions", action_space, self.actions, steps)
         check_stacked("observations (one more than the actions)", observation_space, self.observations, steps + 1)
+        self.check_details(steps)
+
+    def check_details(self, steps: int) -> None:
+        """All but the observations, actions and rewards."""
         if not isinstance(self.infos, list) or (self.infos and len(self.infos) != steps + 1):
             raise DemoGridError(f"infos must be an empty list, or a list of {steps + 1} dicts")
         values = self.terminated, self.truncated, self.seed, self.options, self.success, self.origin

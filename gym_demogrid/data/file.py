@@ -6,37 +6,26 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import portalocker
 
-from gym_demogrid.data.codec import MALFORMED, decode, encode
+from gym_demogrid.data.codec import MALFORMED, decode
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.packing import Packer, Unpacker
+from gym_demogrid.data.records import framed_value, read_record
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
 from gym_demogrid.files import FilePath, new_file
 
 MAGIC = b"\x89DEMOS\r\n"
-VERSION = 1
-HEADER = struct.Struct("<8sIQI")  # Magic, version, committed length, CRC of that length.
-FRAME = struct.Struct("<QQI")  # Stored size, size once inflated (0 if not deflated), CRC of the stored bytes.
-MAX_RECORD_BYTES = 2**32 - 1
-_DEFLATE_FROM = 2**14
-_BEST_DEFLATE_RATIO = 1032
+VERSION = 2
+HEADER = struct.Struct("<8sIQI")  # Magic, version, committed length, CRC of those two.
 _SALVAGE_HINT = "To copy out the episodes that are whole, run: demogrid convert FILE NEW_FILE --salvage"
 
 
-def header_bytes(committed: int) -> bytes:
-    return HEADER.pack(MAGIC, VERSION, committed, zlib.crc32(committed.to_bytes(8, "little")))
-
-
-def record_bytes(value: Any) -> bytes:
-    payload, inflated_size = encode(value), 0
-    if len(payload) > MAX_RECORD_BYTES:
-        raise DemoGridError(f"an episode of {len(payload) / 2**30:.1f} GiB is over the limit of 4 GiB")
-    if len(payload) >= _DEFLATE_FROM:
-        payload, inflated_size = zlib.compress(payload, 1), len(payload)
-    return FRAME.pack(len(payload), inflated_size, zlib.crc32(payload)) + payload
+def header_bytes(committed: int, version: int = VERSION) -> bytes:
+    return HEADER.pack(MAGIC, version, committed, zlib.crc32(committed.to_bytes(8, "little"), version - 1))
 
 
 def source_bytes(source: Source) -> bytes:
@@ -45,7 +34,7 @@ def source_bytes(source: Source) -> bytes:
         Source.from_data(data)
     except MALFORMED as error:
         raise DemoGridError(f"a file from {source} could not be read back: {error}") from None
-    return record_bytes(data)
+    return framed_value(data)
 
 
 @contextmanager
@@ -88,29 +77,16 @@ def committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> i
         )
     if salvage:
         return size
-    if head != header_bytes(committed):
+    if not version or head != header_bytes(committed, version):
         raise DemoFileError(f"{path} has a damaged header. {_SALVAGE_HINT}")
     if committed > size:
         raise DemoFileError(f"{path} is cut off: it should have {committed:,} bytes and has {size:,}. {_SALVAGE_HINT}")
     return committed
 
 
-def _read_record(file: BinaryIO, room: int) -> tuple[Any, int]:
-    """The next value, and how many bytes are left of `room` after it. Asking the file would be a system call."""
-    stored_size, inflated_size, checksum = FRAME.unpack(file.read(FRAME.size))
-    too_inflated = inflated_size and inflated_size > min(MAX_RECORD_BYTES, stored_size * _BEST_DEFLATE_RATIO)
-    room -= FRAME.size + stored_size
-    if room < 0 or too_inflated:
-        raise ValueError(f"it claims an impossible size of {max(stored_size, inflated_size):,} bytes")
-    payload = file.read(stored_size)
-    if zlib.crc32(payload) != checksum:
-        raise ValueError("its checksum is wrong")
-    return decode(zlib.decompressobj().decompress(payload, inflated_size) if inflated_size else payload), room
-
-
 def read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
     try:
-        return Source.from_data(_read_record(file, end - file.tell())[0])
+        return Source.from_data(decode(read_record(file, end - file.tell())[0]))
     except MALFORMED as error:
         raise DemoFileError(f"{path} is damaged in its description of the env: {error}") from None
 
@@ -122,13 +98,11 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
         with _locked(file, portalocker.LockFlags.SHARED):  # Committed bytes never change, so the rest needs none.
             end = committed_length(file, path, salvage)
         source = read_source(file, end, path)
-        room = end - file.tell()
+        unpacker, room = Unpacker(source), end - file.tell()
         while room > 0:
             try:
-                fields, room = _read_record(file, room)
-                episode = Episode(**fields)
-                episode.check(source.observation_space, source.action_space)
-                episodes.append(episode)
+                payload, room = read_record(file, room)
+                episodes.append(unpacker.episode(payload))
             except MALFORMED as error:
                 room = end - file.tell()
                 if not salvage:
@@ -141,9 +115,9 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
 def write_file(path: FilePath, source: Source, episodes: Iterable[Episode], overwrite: bool) -> None:
     with new_file(path, overwrite) as file:
         file.write(header_bytes(0) + source_bytes(source))
+        packer = Packer(source)
         for episode in episodes:
-            episode.check(source.observation_space, source.action_space)
-            file.write(record_bytes(vars(episode)))
+            file.write(packer.record(episode))
         committed = file.tell()
         file.seek(0)
         file.write(header_bytes(committed))

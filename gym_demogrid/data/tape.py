@@ -26,7 +26,7 @@ class Tape:
         self.info_keys = (info_keys,) if isinstance(info_keys, str) else tuple(info_keys)
         # One row a step, added in one operation, so that an interrupt cannot leave half a step.
         self.rows: list[tuple[Any, Any, float, Any]] = []
-        self._start: dict[str, Any] = {}
+        self._start: tuple[Any, Any, Any] = None, None, None
         self.last_info: Mapping[str, Any] = {}
 
     def begin(
@@ -37,8 +37,8 @@ class Tape:
         options: Mapping[str, Any] | None = None,
         origin: dict[str, Any] | None = None,
     ) -> None:
-        self._start = {"seed": seed, "options": options and storable(dict(options)), "origin": origin}
-        self.rows = [(snapshot(observation), None, 0.0, self._kept(info))]
+        self._start = seed, options and storable(dict(options)), origin
+        self.rows = [(snapshot(observation), None, 0.0, self.info_keys and self._kept(info))]
 
     def add(self, action: Any, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:
         if self.rows:
@@ -54,13 +54,16 @@ class Tape:
         if len(self.rows) < 2:
             return None
         observations, actions, rewards, infos = zip(*self.rows, strict=True)
+        seed, options, origin = self._start
         return Episode(
-            observations=stack(self.source.observation_space, observations),
-            actions=stack(self.source.action_space, actions[1:]),
-            rewards=np.array(rewards[1:]),
-            terminated=bool(terminated),
-            truncated=bool(truncated),
-            success=episode_success(self.last_info, sum(rewards), self.reward_threshold),
-            infos=storable(list(infos)) if self.info_keys else [],
-            **self._start,
+            stack(self.source.observation_space, observations),
+            stack(self.source.action_space, actions[1:]),
+            np.array(rewards[1:], float),
+            bool(terminated),
+            bool(truncated),
+            seed,
+            options,
+            episode_success(self.last_info, sum(rewards), self.reward_threshold),
+            storable(list(infos)) if self.info_keys else [],
+            origin,
         )

@@ -71,7 +71,8 @@ def stack(space: spaces.Space[Any], values: Sequence[Any]) -> Any:
     """Values keep their own dtype, even where it is not the space's: casting could lose some of them."""
     try:
         if isinstance(space, ARRAY_SPACES):
-            return np.array(values).reshape(len(values), *space.shape)  # type: ignore[misc]
+            stacked = np.array(values)
+            return stacked if stacked.shape[1:] == space.shape else stacked.reshape(len(values), *space.shape)  # type: ignore[misc]
         if isinstance(space, spaces.Dict):
             return {key: stack(part, [value[key] for value in values]) for key, part in space.spaces.items()}
         if isinstance(space, spaces.Tuple):
