@@ -63,7 +63,7 @@ def test_each_version_opens_whole_and_takes_more_episodes(name):
 
 def test_stored_episodes_without_a_seed_replay():
     demos = Demos.load(FIXTURES / "version-2-unseeded.demos")
-    assert [episode.seed for episode in demos] == [0, None, None]
+    assert [episode.seed for episode in demos] == [0, None, None] and demos[2:].verify() == []
 
 
 def test_a_hundred_kills_lose_no_finished_episode():

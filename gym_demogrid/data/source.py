@@ -72,7 +72,12 @@ class Source:
         return source
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Source) and same(self.to_data(), other.to_data())
+        return (
+            isinstance(other, Source)
+            and same_space(self.observation_space, other.observation_space)
+            and same_space(self.action_space, other.action_space)
+            and same([self.env_id, self.env_kwargs, self.wrappers], [other.env_id, other.env_kwargs, other.wrappers])
+        )
 
     def __str__(self) -> str:
         settings = ", ".join(f"{name}={_brief(value)}" for name, value in self.env_kwargs.items())

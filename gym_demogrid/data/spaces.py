@@ -98,5 +98,14 @@ def space_from_data(data: list[Any], budget: list[int] | None = None) -> spaces.
     raise ValueError("it describes an unknown kind of space")
 
 
+def _with_finite_bounds(data: Any) -> Any:
+    if isinstance(data, list):
+        return list(map(_with_finite_bounds, data))
+    if isinstance(data, dict):
+        return {key: _with_finite_bounds(part) for key, part in data.items()}
+    return np.nan_to_num(data) if isinstance(data, np.ndarray) else data
+
+
 def same_space(first: spaces.Space[Any], second: spaces.Space[Any]) -> bool:
-    return same(space_to_data(first), space_to_data(second))
+    """The largest float counts as no bound: CartPole has one on Gymnasium 0.29, and infinity on 1.x."""
+    return same(*(_with_finite_bounds(space_to_data(space)) for space in (first, second)))
