@@ -22,7 +22,7 @@ class Finished(NamedTuple):
 
     @classmethod
     def of(cls, episode_return: float, steps: int, info: dict[str, Any], problem: Problem) -> "Finished":
-        success = episode_success(info, episode_return, problem.spec.reward_threshold)
+        success = episode_success(info.get("is_success"), episode_return, problem.spec.reward_threshold)
         stage = info.get("stage") if problem.demo_count else None
         return cls(episode_return, steps, np.nan if success is None else success, np.nan if stage is None else stage)
 

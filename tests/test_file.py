@@ -150,6 +150,33 @@ def test_an_interrupt_just_after_a_commit_stores_no_duplicate(monkeypatch):
     assert seeds_in("once.demos") == [0]
 
 
+def test_an_interrupt_at_any_moment_stores_each_episode_once_with_its_ending():
+    python(
+        """
+import gymnasium as gym, random, signal
+from gym_demogrid import Demos
+from gym_demogrid.wrappers import RecordDemonstrations
+from helpers import CountingEnv
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+rng = random.Random(0)
+for trial in range(400):
+    with RecordDemonstrations(CountingEnv(length=2), f"{trial}.demos") as env:
+        finished = 0
+        env.reset(seed=0)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.0001, 0.0004))
+            while finished < 1000:  # Python drops an interrupt that lands in a finalizer.
+                env.reset(seed=finished), env.step(0), env.step(0)
+                finished += 1
+        except KeyboardInterrupt:
+            pass
+    demos = Demos.load(f"{trial}.demos")
+    assert [episode.seed for episode in demos] in (list(range(finished)), list(range(finished + 1)))
+    assert all(episode.cut == (len(episode) < 2) for episode in demos)
+"""
+    )
+
+
 def test_ctrl_c_keeps_the_episode_in_progress():
     python(
         """

@@ -73,9 +73,9 @@ class RecordDemonstrations(OutsideSpec):
         observation, reward, terminated, truncated, info = result = self.env.step(action)
         if not self._tape.rows:
             raise gym.error.ResetNeeded("the recorder has seen no start of this episode: call its reset() first")
-        self._tape.add(taken, observation, reward, info)
+        self._tape.add(taken, observation, reward, terminated, truncated, info)
         if terminated or truncated:
-            self._recording.finish(0, terminated, truncated)
+            self._recording.finish(0)
             self._recording.appender.write()
         return result
 

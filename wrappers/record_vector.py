@@ -95,9 +95,9 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
                 info = _lane_info(infos, lane, ["final_info"]).get("final_info", {})
             else:
                 observation, info = each[lane], _lane_info(infos, lane, self._info_keys)
-            tape.add(taken[lane], observation, rewards[lane], info)
+            tape.add(taken[lane], observation, rewards[lane], terminated[lane], truncated[lane], info)
         for lane in ended:
-            self._recording.finish(lane, terminated[lane], truncated[lane])
+            self._recording.finish(lane)
         if self._mode == compat.SAME_STEP:
             origins = self._origins(ended, before_reset=False)
         if origins:

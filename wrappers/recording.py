@@ -14,7 +14,7 @@ from gym_demogrid.files import FilePath
 
 
 class Recording:
-    """One tape for each env. Steps still on a tape are saved as a cut episode at exit, Ctrl-C included."""
+    """One tape for each env. Steps still on a tape are saved at exit, Ctrl-C included."""
 
     def __init__(self, path: FilePath, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
         self.appender, self.tapes, self.keep = Appender(path, tapes[0].source), tapes, keep
@@ -26,35 +26,33 @@ class Recording:
         tapes = [Tape(tape.source, tape.reward_threshold, tape.info_keys) for tape in self.tapes]
         return Recording, (self.appender.path, tapes, self.keep)
 
-    def finish(self, lane: int, terminated: bool = False, truncated: bool = False) -> None:
+    def finish(self, lane: int) -> None:
         """Hand the tape's episode to the appender. Writing is a separate step, since it can fail."""
-        _hand_over(self.appender, self.tapes[lane], self.keep, terminated, truncated)
+        _hand_over(self.appender, self.tapes[lane], self.keep)
 
     def close(self) -> None:
-        _cut_short(self.appender, self.tapes, self.keep)
+        _hand_over_all(self.appender, self.tapes, self.keep)
         self.appender.flush()
 
 
-def _hand_over(
-    appender: Appender, tape: Tape, keep: Callable[[Episode], Any] | None, terminated: bool, truncated: bool
-) -> None:
+def _hand_over(appender: Appender, tape: Tape, keep: Callable[[Episode], Any] | None) -> None:
     try:
-        episode = tape.episode(terminated, truncated)
+        episode = tape.episode()
         if episode is not None and (keep is None or keep(episode)):
-            appender.hold(episode)
+            appender.hold(episode, tape)
     except DemoGridError:  # It can never be stored, and must not block the episodes after it.
         tape.rows.clear()
         raise
     tape.rows.clear()
 
 
-def _cut_short(appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
+def _hand_over_all(appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
     for tape in tapes:
-        _hand_over(appender, tape, keep, False, False)
+        _hand_over(appender, tape, keep)
 
 
 def _save_leftovers(owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
     if os.getpid() == owner:  # A forked child inherits the tapes, but they are the parent's to save.
-        _cut_short(appender, tapes, keep)
+        _hand_over_all(appender, tapes, keep)
         if appender.unsaved:
             appender.flush()

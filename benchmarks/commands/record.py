@@ -64,13 +64,13 @@ def run(options: argparse.Namespace) -> None:
         console = Console(stderr=True)
         try:
             for episode in track(islice(episodes, wanted), "Episodes", wanted, console=console, transient=True):
-                appender.hold(episode)
+                appender.hold(episode, tape)
                 appender.write()
                 steps, total = steps + len(episode), total + episode.total_reward
         except KeyboardInterrupt:
             unfiltered = not options.only_successes and options.min_return is None
-            if unfiltered and (partial := tape.episode()) is not None:
-                appender.hold(partial)
+            if unfiltered and (last := tape.episode()) is not None:
+                appender.hold(last, tape)
             raise
         finally:
             appender.flush()

@@ -73,10 +73,10 @@ class Session:
 
     def _step(self, action: int) -> None:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self.tape.add(action, observation, reward, info)
+        self.tape.add(action, observation, reward, terminated, truncated, info)
         self.news = ""
         if terminated or truncated:
-            self._save(terminated, truncated)
+            self._save()
             self.over = self.saved == self.wanted
             self._begin()
 
@@ -87,8 +87,8 @@ class Session:
             self.news = "Nothing to undo."
             return
         observation = self.env.reset(seed=self.seed)[0]
-        for _, action, _, _ in rows[1:-1]:
-            observation, _, _, _, self.tape.last_info = self.env.step(action)
+        for _, action, *_ in rows[1:-1]:
+            observation = self.env.step(action)[0]
         rows.pop()
         self.news = "Undone."
         if not same(snapshot(observation), rows[-1][0]):
@@ -96,10 +96,9 @@ class Session:
             self._begin()
             self.news = "This env does not repeat itself, so it cannot undo. The episode was saved as cut."
 
-    def _save(self, terminated: bool = False, truncated: bool = False) -> None:
-        if (episode := self.tape.episode(terminated, truncated)) is not None:
-            self.appender.hold(episode)
-            self.tape.rows.clear()
+    def _save(self) -> None:
+        if (episode := self.tape.episode()) is not None:
+            self.appender.hold(episode, self.tape)
             self.appender.flush()
             self.saved += 1
             verdict = {True: "Success", False: "No success", None: "Ended"}[episode.success]

@@ -11,6 +11,7 @@ from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.file import HEADER, committed_length, header_bytes, read_source, source_bytes
 from gym_demogrid.data.packing import Packer
 from gym_demogrid.data.source import Source
+from gym_demogrid.data.tape import Tape
 from gym_demogrid.files import FilePath
 
 _SYNC_SECONDS = 1.0
@@ -33,9 +34,13 @@ class Appender:
         Path(self.path).parent.mkdir(parents=True, exist_ok=True)
         self.flush(sync=False)  # The first sync covers the header too.
 
-    def hold(self, episode: Episode) -> None:
-        """Take the episode into this appender's care, for the next `write` or `flush`."""
-        self.unsaved.append(self._packer.record(episode))
+    def hold(self, episode: Episode, tape: Tape) -> None:
+        """Move the episode from its tape into this appender's care, for the next `write` or `flush`."""
+        record = self._packer.record(episode)
+        try:
+            self.unsaved.append(record)
+        finally:  # Ctrl-C must not leave it in both.
+            tape.rows.clear()
 
     def write(self) -> None:
         """Slow recordings, such as a person's, reach the disk at once; fast ones pay for that once a second."""

@@ -33,10 +33,10 @@ def play_episode(env: gym.Env[Any, Any], policy: Policy, tape: Tape, seed: int) 
         action = policy(observation)
         taken = snapshot(action)
         observation, reward, terminated, truncated, info = env.step(action)
-        tape.add(taken, observation, reward, info)
+        tape.add(taken, observation, reward, terminated, truncated, info)
         if rewarded is not None:
             rewarded(reward)
-    episode, tape.rows = tape.episode(terminated, truncated), []
+    episode = tape.episode()
     assert episode is not None
     return episode
 

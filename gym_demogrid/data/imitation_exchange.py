@@ -101,6 +101,6 @@ def _episode(trajectory: Any, source: Source, limit: int | None, threshold: floa
         rewards=rewards,
         terminated=bool(trajectory.terminal) and not timed_out,
         truncated=timed_out,
-        success=episode_success(last, rewards.sum(), threshold),
+        success=episode_success(last.get("is_success"), rewards.sum(), threshold),
     )
     return with_extras(episode, last.get(EXTRAS_KEY))

@@ -164,7 +164,9 @@ def _episode(steps: dict[str, Any], about: dict[str, Any], spec: EnvSpec | None)
         truncated=bool(steps["truncations"][-1]),
         seed=about.get("seed"),
         options=storable(options) or None,
-        success=episode_success(infos[-1] if infos else {}, rewards.sum(), spec.reward_threshold if spec else None),
+        success=episode_success(
+            infos[-1].get("is_success") if infos else None, rewards.sum(), spec.reward_threshold if spec else None
+        ),
         infos=infos,
     )
     return with_extras(episode, about.get(EXTRAS_KEY))
