@@ -179,6 +179,22 @@ def test_a_custom_space_and_an_argument_that_is_not_data():
     assert demos.verify(gym.make("Custom-v0", hook=len)) == []
 
 
+def test_arrays_of_a_custom_space_open_again():
+    source = Source(spaces.Space((2,), float), spaces.Discrete(2))
+    demos = Demos([Episode(np.eye(2), np.zeros(1, int), np.ones(1))], source)
+    demos.save("custom.demos")
+    assert Demos.load("custom.demos") == demos
+
+
+def test_the_largest_float_and_infinity_are_the_same_bound():
+    def within(bound):
+        return random_demos(SampledEnv(spaces.Dict(x=spaces.Box(np.float32([0, 0]), np.float32([1, bound])))), 1)
+
+    assert len(within(np.inf) + within(np.finfo(np.float32).max)) == 2
+    with pytest.raises(DemoGridError, match="observation space"):
+        within(np.inf) + within(1e38)
+
+
 def test_demos_are_a_sequence():
     demos = collect_demos("DemoGrid-v0", 6, 0.5, seed=10)
     assert len(demos) == 6 and [episode.seed for episode in demos] == list(range(10, 16))

@@ -9,6 +9,7 @@ import resource
 import signal
 import time
 import zlib
+from itertools import compress, pairwise
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -25,7 +26,7 @@ from gym_demogrid.data import file as demo_file
 from gym_demogrid.data.codec import encode
 from gym_demogrid.errors import DemoFileError
 from gym_demogrid.wrappers import RecordDemonstrations
-from helpers import balance, play, python
+from helpers import CountingEnv, NestedEnv, balance, play, python, random_demos
 
 FIXTURES = Path(__file__).parent / "fixtures"
 fork = multiprocessing.get_context("fork")
@@ -258,6 +259,25 @@ def test_salvage_reads_the_whole_episodes(cli):
     assert "--salvage" in cli("inspect bad.demos", status=2)
     cli("convert bad.demos saved.demos --salvage")
     assert seeds_in("saved.demos") == [0]
+
+
+@given(st.sampled_from(["packed", "compressed", "text", "version 1"]), st.data())
+def test_salvage_loses_only_the_episodes_that_damage_touches(kind, data):
+    if kind == "version 1":
+        content = (FIXTURES / "version-1.demos").read_bytes()
+    else:
+        env = NestedEnv() if kind == "text" else CountingEnv(4 if kind == "packed" else 700)
+        random_demos(env, 6).save("whole.demos", overwrite=True)
+        content = Path("whole.demos").read_bytes()
+    starts = [demo_file.HEADER.size]
+    while starts[-1] < len(content):
+        starts.append(starts[-1] + records.FRAME.size + records.FRAME.unpack_from(content, starts[-1])[0])
+    at = data.draw(st.sampled_from(starts[1:-1])) + data.draw(st.integers(0, 60))
+    junk = data.draw(st.one_of(st.binary(min_size=1), st.integers(1, 900).map(bytes)))
+    damaged = content[:at] + junk + content[at + len(junk) :]
+    Path("whole.demos").write_bytes(content), Path("bad.demos").write_bytes(damaged)
+    untouched = [content[start:end] == damaged[start:end] for start, end in pairwise(starts[1:])]
+    assert list(Demos.load("bad.demos", salvage=True)) == list(compress(Demos.load("whole.demos"), untouched))
 
 
 @given(st.data())

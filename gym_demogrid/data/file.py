@@ -1,7 +1,9 @@
 """The demonstration file: a header, then records that are only ever appended. See docs/file-formats.md."""
 
 import gc
+import mmap
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -9,11 +11,12 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 import portalocker
+import zstandard
 
 from gym_demogrid.data.codec import MALFORMED, decode
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.packing import Packer, Unpacker
-from gym_demogrid.data.records import framed_value, read_record
+from gym_demogrid.data.packing import PACKED, Packer, Unpacker
+from gym_demogrid.data.records import FRAME, framed_value, read_record
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
 from gym_demogrid.files import FilePath, new_file
@@ -21,6 +24,8 @@ from gym_demogrid.files import FilePath, new_file
 MAGIC = b"\x89DEMOS\r\n"
 VERSION = 2
 HEADER = struct.Struct("<8sIQI")  # Magic, version, committed length, CRC of those two.
+# Packed, a map, Zstandard, zlib.
+_PAYLOAD_OPENING = re.compile(b"|".join(map(re.escape, [PACKED, b"\x8a\xacobs", zstandard.FRAME_HEADER, b"\x78\x01"])))
 _SALVAGE_HINT = "To copy out the episodes that are whole, run: demogrid convert FILE NEW_FILE --salvage"
 
 
@@ -100,16 +105,24 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
         source = read_source(file, end, path)
         unpacker, room = Unpacker(source), end - file.tell()
         while room > 0:
+            start = end - room
             try:
                 payload, room = read_record(file, room)
                 episodes.append(unpacker.episode(payload))
             except MALFORMED as error:
-                room = end - file.tell()
                 if not salvage:
                     raise DemoFileError(
                         f"{path} is damaged at episode {len(episodes)}: {error}. {_SALVAGE_HINT}"
                     ) from None
+                room = end - file.seek(_next_likely_record(file, start, end))
     return source, episodes
+
+
+def _next_likely_record(file: BinaryIO, damaged_at: int, end: int) -> int:
+    """A damaged record's size cannot be trusted, so look for how payloads begin."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        found = _PAYLOAD_OPENING.search(content, damaged_at + FRAME.size + 1, end)
+        return found.start() - FRAME.size if found else end
 
 
 def write_file(path: FilePath, source: Source, episodes: Iterable[Episode], overwrite: bool) -> None:

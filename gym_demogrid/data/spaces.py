@@ -5,24 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gym_demogrid.data.custom_space import CustomSpace
 from gym_demogrid.data.trees import same
-
-
-class CustomSpace(spaces.Space[Any]):
-    """Stands for a space that Gymnasium does not define. Its values are stored, but not its rules."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self.name = name
-
-    def contains(self, x: Any) -> bool:
-        return True
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, CustomSpace) and other.name == self.name
-
-    def __repr__(self) -> str:
-        return f"{self.name}(...)"
 
 
 def _bound(array: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gym_demogrid.data.custom_space import CustomSpace
 from gym_demogrid.errors import DemoGridError
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -86,7 +87,7 @@ def stack(space: spaces.Space[Any], values: Sequence[Any]) -> Any:
 
 def check_stacked(name: str, space: spaces.Space[Any], stacked: Any, count: int) -> None:
     if isinstance(stacked, np.ndarray):
-        shape = space.shape
+        shape = stacked.shape[1:] if type(space) is CustomSpace else space.shape
         fits = shape is not None and stacked.shape == (count, *shape) and stacked.dtype.kind in "biuf"
     elif isinstance(space, spaces.Dict):
         if fits := isinstance(stacked, dict) and stacked.keys() == space.spaces.keys():
