@@ -105,7 +105,7 @@ def _restore(code: int, payload: bytes, depth: int = 0) -> Any:
     raise ValueError(f"unknown or too deeply nested value of type {code}")
 
 
-def decode(data: bytes | bytearray | memoryview | np.ndarray, restore: Callable[[int, bytes], Any] = _restore) -> Any:
+def decode(data: bytes | bytearray | memoryview, restore: Callable[[int, bytes], Any] = _restore) -> Any:
     return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
 
 

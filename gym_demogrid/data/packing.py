@@ -9,7 +9,7 @@ import numpy as np
 
 from gym_demogrid.data.codec import decode, encode
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.records import Payload, framed, framed_value
+from gym_demogrid.data.records import framed, framed_value
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import ARRAY_SPACES, leaves, map_leaves, map_space, pick
 
@@ -66,14 +66,14 @@ class _Layout:
             for leaf in leaves(tree)
         ]
 
-    def trees(self, payload: Payload, steps: int, end: int) -> Sequence[Any]:
+    def trees(self, payload: bytearray, steps: int) -> Sequence[Any]:
         arrays, start = [], _HEAD.size
         for extra_rows, shape, dtype, row_bytes in self._columns:
             rows = steps + extra_rows
             arrays.append(np.ndarray((rows, *shape), dtype, payload, start))
             start += rows * row_bytes
             start += -start % _ALIGNMENT
-        if start != end or not steps:
+        if start != len(payload) or not steps:
             raise ValueError("its arrays do not match its number of steps")
         if not self._nested:
             return arrays
@@ -88,19 +88,18 @@ class Unpacker:
         self._spaces = source.observation_space, source.action_space
         self._fitting: dict[bytes, _Layout] = {}  # Arrays that fit the spaces once fit them at any length.
 
-    def episode(self, payload: Payload) -> Episode:
+    def episode(self, payload: bytearray) -> Episode:
         """The episode's arrays keep `payload` as their memory."""
-        mark, steps, end = _HEAD.unpack_from(payload)  # type: ignore[arg-type]
+        mark, steps, end = _HEAD.unpack_from(payload)
         if mark != PACKED:
             episode = Episode(**decode(payload))
             episode.check(*self._spaces)
             return episode
         encoded, *details = decode(payload[end:])
-        if len(payload) > 2 * end:  # Large infos would otherwise stay in memory twice.
-            payload = payload[:end].copy()
+        del payload[end:]  # Large infos would otherwise stay in memory twice.
         known = self._fitting.get(encoded)
         layout = known or _Layout(encoded)
-        episode = Episode(*layout.trees(payload, steps, end), *details)
+        episode = Episode(*layout.trees(payload, steps), *details)
         if known:
             episode.check_details(steps)
         else:

@@ -5,13 +5,10 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
-import numpy as np
 import zstandard
 
 from gym_demogrid.data.codec import encode
 from gym_demogrid.errors import DemoGridError
-
-Payload = bytearray | np.ndarray  # Writable bytes.
 
 FRAME = struct.Struct("<QQI")  # Stored size, size once expanded (0 if not compressed), CRC of the stored bytes.
 MAX_RECORD_BYTES = 2**32 - 1
@@ -36,7 +33,7 @@ def framed_value(value: Any) -> bytes:
     return framed([payload], len(payload))
 
 
-def read_record(file: BinaryIO, room: int) -> tuple[Payload, int]:
+def read_record(file: BinaryIO, room: int) -> tuple[bytearray, int]:
     """The next payload, and how many bytes are left of `room` after it. Asking the file would be a system call."""
     stored_size, expanded_size, checksum = FRAME.unpack(file.read(FRAME.size))
     too_expanded = expanded_size and expanded_size > min(MAX_RECORD_BYTES, stored_size * _MAX_EXPANSION)
@@ -49,10 +46,10 @@ def read_record(file: BinaryIO, room: int) -> tuple[Payload, int]:
     return _expanded(stored, expanded_size) if expanded_size else bytearray(stored), room
 
 
-def _expanded(stored: bytes, size: int) -> Payload:
+def _expanded(stored: bytes, size: int) -> bytearray:
     if not stored.startswith(zstandard.FRAME_HEADER):  # Written as version 1.
         return bytearray(zlib.decompressobj().decompress(stored, size))
-    payload = np.empty(size, np.uint8)  # Unlike a bytearray, it is not cleared first, and can use huge pages.
+    payload = bytearray(size)  # NumPy would ask for huge pages, which a virtual machine can be slow to hand over.
     try:
         if zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True).readinto(payload) < size:
             raise ValueError("it is shorter than it claims")
