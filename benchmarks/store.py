@@ -1,8 +1,6 @@
 """A study's finished runs, each in a file named by everything that decides it. See docs/file-formats.md."""
 
 import hashlib
-import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
@@ -16,6 +14,7 @@ from gym_demogrid import __version__
 from gym_demogrid.baselines.registry import is_built_in
 from gym_demogrid.benchmarks.meter import Checkpoint
 from gym_demogrid.benchmarks.output import RUNS, STUDY_LOCK, check_folder
+from gym_demogrid.benchmarks.own_code import code_of
 from gym_demogrid.benchmarks.plan import Entry, Job, Plan
 from gym_demogrid.benchmarks.problem import Problem
 from gym_demogrid.benchmarks.run import Run
@@ -31,19 +30,10 @@ def _digest(value: Any) -> bytes:
     return hashlib.blake2b(encode(storable(value)), digest_size=16).digest()
 
 
-def _code_of(thing: Any) -> bytes:
-    """The source of the module that defines an agent, a policy or an env of the user's."""
-    name = thing.partition(":")[0] if isinstance(thing, str) else getattr(thing, "__module__", "")
-    if not name.startswith("gym_demogrid."):
-        with suppress(KeyError, OSError, TypeError):  # It may have no file.
-            return inspect.getsource(sys.modules[name]).encode()
-    return b""
-
-
 def _problem_digest(problem: Problem) -> bytes:
     plain = {name: value for name, value in vars(problem).items() if name in problem.__dataclass_fields__}
     plain |= {
-        "spec": _code_of(problem.spec.entry_point),
+        "spec": code_of(problem.spec.entry_point),
         "source": {**problem.source.to_data(), "env_kwargs": sorted(problem.source.env_kwargs.items())},
         "budget": str(problem.budget),
         "recorded": [_digest(vars(episode)) for episode in problem.recorded or ()],
@@ -57,7 +47,7 @@ def _contestant_digest(entry: Entry) -> bytes:
     settings = dict(vars(settings) if is_dataclass(settings) else settings)
     policy: Any = settings.get("policy")
     weights = policy.get_weights() if hasattr(policy, "setup") else None
-    code = b"" if is_built_in(contestant.name) else _code_of(contestant.name)
+    code = [] if is_built_in(contestant.name) else code_of(contestant.name)
     return _digest([contestant.label, contestant.name, sorted(settings.items()), code, weights, entry.stop_at])
 
 

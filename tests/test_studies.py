@@ -13,14 +13,14 @@ from gym_demogrid.benchmarks.plan import make_plan
 from gym_demogrid.benchmarks.progress_file import ProgressFile
 from gym_demogrid.benchmarks.shipped import shipped_studies
 from gym_demogrid.benchmarks.study_file import read_study
-from helpers import DEMOGRID, balance, rows
+from helpers import DEMOGRID, balance, python, rows
 
 QUICK = {"debug": True, "progress": False}
 SMALL = 'agents = ["frozen", "q"]\nseeds = 2\nepisodes = 30\n'
 
 
 def write(text, name="mine.toml"):
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_text(text, encoding="utf-8")
     return name
 
@@ -137,6 +137,27 @@ def test_a_change_to_the_users_agent_is_not_reused(cli):
     subprocess.run(command, check=True)
     Path("own.py").write_text("import helpers\nclass Own(helpers.DownThenRight): act = lambda self, seen: 0")
     assert "1 finished runs with other" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("edited", "noticed"),
+    [
+        ("lab/__init__.py", True),
+        ("lab/nets.py", True),
+        ("lab/loose/deep/late.py", True),
+        ("lab_tools.py", True),
+        ("lab/plots.py", False),
+    ],
+)
+def test_a_change_counts_where_the_users_agent_imports_it(edited, noticed):
+    write("", "lab/__init__.py"), write("", "lab/plots.py"), write("import lab.nets", "lab_tools.py")
+    write("import numpy.linalg, lab_tools", "lab/nets.py")
+    write("from . import nets\ndef later():\n  import absent\n  from .loose.deep.late import x", "lab/agent.py")
+    write("raise SystemExit('never imported')", "lab/loose/deep/late.py")
+    script = "import lab.agent, gym_demogrid.benchmarks.own_code as own; print(own.code_of('lab.agent:Own'))"
+    before = python(script)
+    write(Path(edited).read_text() + "\nrate = 2", edited)
+    assert (python(script) != before) == noticed
 
 
 def test_a_study_that_is_killed_and_resumed_ends_with_the_same_rows(cli, monkeypatch):
