@@ -186,6 +186,14 @@ def test_arrays_of_a_custom_space_open_again():
     assert Demos.load("custom.demos") == demos
 
 
+@pytest.mark.parametrize("space", [spaces.Discrete(2), spaces.Text(3)])
+def test_an_attribute_of_the_users_does_not_spoil_the_file(space):
+    demos = random_demos(SampledEnv(space), 1)
+    demos[0].note = "good"
+    demos.save("noted.demos")
+    assert same(Demos.load("noted.demos")[0].observations, demos[0].observations)
+
+
 def test_the_largest_float_and_infinity_are_the_same_bound():
     def within(bound):
         return random_demos(SampledEnv(spaces.Dict(x=spaces.Box(np.float32([0, 0]), np.float32([1, bound])))), 1)

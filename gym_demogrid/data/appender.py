@@ -5,10 +5,9 @@ import time
 from collections import deque
 from pathlib import Path
 
-import portalocker
-
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.file import HEADER, committed_length, header_bytes, read_source, source_bytes
+from gym_demogrid.data.locking import LOCK_EX, lock
 from gym_demogrid.data.packing import Packer
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.tape import Tape
@@ -51,7 +50,7 @@ class Appender:
         try:
             descriptor = os.open(self.path, _OPEN_FLAGS, 0o666)
             try:
-                portalocker.lock(descriptor, portalocker.LOCK_EX)  # Closing the file unlocks it.
+                lock(descriptor, LOCK_EX)  # Closing the file unlocks it.
                 end = self._prepare(descriptor)
                 while self.unsaved:
                     end = self._commit_next(descriptor, end, sync)

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-import portalocker
 import zstandard
 
 from gym_demogrid.data.codec import MALFORMED, decode
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.locking import LOCK_SH, lock, unlock
 from gym_demogrid.data.packing import PACKED, Packer, Unpacker
 from gym_demogrid.data.records import FRAME, framed_value, read_record
 from gym_demogrid.data.source import Source
@@ -43,12 +43,12 @@ def source_bytes(source: Source) -> bytes:
 
 
 @contextmanager
-def _locked(file: BinaryIO, flags: portalocker.LockFlags) -> Iterator[None]:
-    portalocker.lock(file, flags)
+def _writers_waiting(file: BinaryIO) -> Iterator[None]:
+    lock(file, LOCK_SH)
     try:
         yield
     finally:
-        portalocker.unlock(file)
+        unlock(file)
 
 
 @contextmanager
@@ -100,7 +100,7 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
     """With `salvage`, damaged episodes are passed over and a cut-off end is left out."""
     episodes: list[Episode] = []
     with open(path, "rb", buffering=2**16) as file, _collector_paused():
-        with _locked(file, portalocker.LockFlags.SHARED):  # Committed bytes never change, so the rest needs none.
+        with _writers_waiting(file):  # Committed bytes never change, so the rest needs no lock.
             end = committed_length(file, path, salvage)
         source = read_source(file, end, path)
         unpacker, room = Unpacker(source), end - file.tell()

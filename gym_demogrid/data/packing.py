@@ -30,7 +30,7 @@ class Packer:
     def record(self, episode: Episode) -> bytes:
         episode.check(*self._spaces)
         if not self._all_arrays:
-            return framed_value(vars(episode))
+            return framed_value({name: getattr(episode, name) for name in Episode.__dataclass_fields__})
         trees = episode.observations, episode.actions, episode.rewards
         arrays: Sequence[np.ndarray] = trees
         if self._nested:  # In the order of the spaces' keys, so that the dtypes alone decide the layout.
