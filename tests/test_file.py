@@ -252,6 +252,12 @@ def test_a_bad_file_is_named_and_left_untouched(damage, message):
     assert Path("bad.demos").read_bytes() == content
 
 
+def test_a_stored_attribute_of_the_users_is_passed_over():
+    demos = random_demos(CountingEnv(), 1)
+    Path("noted.demos").write_bytes(forged(encode(demos.source.to_data()), encode(vars(demos[0]) | {"note": "good"})))
+    assert Demos.load("noted.demos") == demos
+
+
 def test_salvage_reads_the_whole_episodes(cli):
     content = bytearray(good_bytes()[:-10])
     content[-700] ^= 1

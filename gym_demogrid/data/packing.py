@@ -18,6 +18,11 @@ _HEAD = struct.Struct("<4sIQ")  # That mark, the number of steps, and where the 
 _ALIGNMENT = 16  # Enough for every dtype.
 
 
+def _fields(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Without any that the user has added to the episode, which version 1 stored too."""
+    return {name: attributes[name] for name in Episode.__dataclass_fields__}
+
+
 class Packer:
     """Checks each episode against its source, and packs it."""
 
@@ -30,7 +35,7 @@ class Packer:
     def record(self, episode: Episode) -> bytes:
         episode.check(*self._spaces)
         if not self._all_arrays:
-            return framed_value({name: getattr(episode, name) for name in Episode.__dataclass_fields__})
+            return framed_value(_fields(vars(episode)))
         trees = episode.observations, episode.actions, episode.rewards
         arrays: Sequence[np.ndarray] = trees
         if self._nested:  # In the order of the spaces' keys, so that the dtypes alone decide the layout.
@@ -92,7 +97,7 @@ class Unpacker:
         """The episode's arrays keep `payload` as their memory."""
         mark, steps, end = _HEAD.unpack_from(payload)
         if mark != PACKED:
-            episode = Episode(**decode(payload))
+            episode = Episode(**_fields(decode(payload)))
             episode.check(*self._spaces)
             return episode
         encoded, *details = decode(payload[end:])
