@@ -153,13 +153,11 @@ class Problem:
         starts = self.starts if held_out_starts else ()
         return [Reset(s, {"start": starts[at % len(starts)]} if starts else None) for at, s in enumerate(seeds)]
 
-    def optimum(self) -> float | None:
-        """The best expected return over the evaluation's starts, where it can be computed exactly."""
-        with self.make_env() as env:
-            inner: Any = env.unwrapped
-            if not hasattr(inner, "optimal_return") or self.episode_limit < inner.max_steps:
-                return None
-            best = {start: inner.optimal_return(start) for start in self.starts or [None]}
+    def optimum(self, inner: Any) -> float | None:
+        """The best expected return over the evaluation's starts, where the unwrapped env can compute it exactly."""
+        if not hasattr(inner, "optimal_return") or self.episode_limit < inner.max_steps:
+            return None
+        best = {start: inner.optimal_return(start) for start in self.starts or [None]}
         return float(np.mean([best[(reset.options or {}).get("start")] for reset in self.resets(0, EVALUATION)]))
 
 

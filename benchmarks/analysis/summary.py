@@ -74,7 +74,7 @@ class Summary:
 
     @cached_property
     def optimum(self) -> float | None:
-        return self.problem.optimum()
+        return self.problem.optimum(self.env)
 
     @cached_property
     def random_return(self) -> float:

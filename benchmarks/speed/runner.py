@@ -9,7 +9,7 @@ from pathlib import Path
 import gymnasium as gym
 
 from gym_demogrid.benchmarks.runner import bench, study
-from gym_demogrid.benchmarks.speed.timing import DEMOGRID, median_rates, rates, scaled, versus
+from gym_demogrid.benchmarks.speed.timing import DEMOGRID, median_rates, rates, scaled, timed, versus
 from gym_demogrid.errors import require
 
 
@@ -23,8 +23,7 @@ def overhead(scale: float) -> Iterator[str]:
         def by_hand(env_id: str = env_id, gamma: float = gamma) -> float:
             model = sb3.DQN("MlpPolicy", gym.make(env_id), seed=0, device="cpu", **Dqn.defaults | {"gamma": gamma})
             model.set_logger(sb3.common.logger.Logger(None, []))
-            start = time.perf_counter()
-            return float(model.learn(steps).num_timesteps / (time.perf_counter() - start))
+            return timed(lambda: model.learn(steps).num_timesteps)
 
         def in_the_runner(env_id: str = env_id) -> float:
             (run,) = bench(env_id, "dqn", 1, steps=steps, eval_episodes=1, debug=True, progress=False).runs

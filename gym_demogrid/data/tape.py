@@ -59,7 +59,7 @@ class Tape:
         observations, actions, rewards, infos, outcomes = zip(*self.rows, strict=True)
         terminated, truncated, is_success = outcomes[-1]
         seed, options, origin = self._start
-        return Episode(
+        return Episode(  # By position, since keywords show in the time of recording short episodes.
             stack(self.source.observation_space, observations),
             stack(self.source.action_space, actions[1:]),
             np.array(rewards[1:], float),
