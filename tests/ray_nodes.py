@@ -14,6 +14,7 @@ def private_settings(home):
     Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     return {
         "HOME": str(home),
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),  # Spares compiling again.
         "RAY_TMPDIR": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this makes loopback the node's address.

@@ -107,3 +107,13 @@ print([len(kernel.stats.cache_misses) for kernel in (kernels.step_first, levels.
 """
     python(script)
     assert python(script) == "[0, 0]"
+
+
+def test_nothing_is_cached_beside_the_source_and_numbas_own_setting_stays():
+    script = """
+import numba
+from gym_demogrid.engine import kernels
+print(kernels.step_first.stats.cache_path, repr(numba.config.CACHE_DIR))
+"""
+    folder, setting = python(script, XDG_CACHE_HOME=str(Path.cwd()), NUMBA_CACHE_DIR="").split()
+    assert Path(folder).parent == Path.cwd() / "gym-demogrid" and setting == "''"

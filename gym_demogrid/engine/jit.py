@@ -2,15 +2,19 @@
 
 import hashlib
 import inspect
+import os
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import platformdirs
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+config: Any = numba.config
 
 
 def rule(function: Function) -> Function:
@@ -41,10 +45,26 @@ def kernel(function: Function, *also_uses: Callable[..., Any], allocates: bool =
         return numba.njit(**options)(function)
     digest = hashlib.sha256(_engine_source() + b"".join(source.read_bytes() for source in sources))
     function.__qualname__ += f"_{digest.hexdigest()[:12]}"
+    folder = _cache_folder()
+    if folder is None:
+        return numba.njit(**options)(function)
+    usual, config.CACHE_DIR = config.CACHE_DIR, folder  # Numba reads it now, and the user's kernels keep theirs.
     try:
         return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
-        return numba.njit(**options)(function)
+    finally:
+        config.CACHE_DIR = usual
+
+
+@cache
+def _cache_folder() -> str | None:
+    """Never beside the source, Numba's default: pip would leave that folder behind, and it would still import."""
+    folder = config.CACHE_DIR or platformdirs.user_cache_dir("gym-demogrid", appauthor=False)
+    try:
+        os.makedirs(folder, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
 
 
 def allocating_kernel(function: Function) -> Function:
