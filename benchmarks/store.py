@@ -8,8 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import portalocker
-
 from gym_demogrid import __version__
 from gym_demogrid.baselines.registry import is_built_in
 from gym_demogrid.benchmarks.meter import Checkpoint
@@ -22,6 +20,7 @@ from gym_demogrid.benchmarks.side_by_side import Finished
 from gym_demogrid.data.codec import MALFORMED, decode, encode, storable
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import WouldOverwriteError, new_file
+from gym_demogrid.locking import try_lock
 
 VERSION = 1
 
@@ -68,10 +67,8 @@ class RunStore:
         check_folder(out, overwrite or (out / STUDY_LOCK).exists())
         store.folder.mkdir(parents=True, exist_ok=True)
         with open(out / STUDY_LOCK, "ab") as lock:
-            try:
-                portalocker.lock(lock, portalocker.LockFlags.EXCLUSIVE | portalocker.LockFlags.NON_BLOCKING)
-            except portalocker.AlreadyLocked:
-                raise DemoGridError(f"another study is running in {out}") from None
+            if not try_lock(lock):
+                raise DemoGridError(f"another study is running in {out}")
             wanted = set(store.names.values())
             others = [path for path in store.folder.glob("*.run") if path.stem not in wanted]
             if others and not overwrite:

@@ -1,12 +1,15 @@
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
 
 from gym_demogrid import Demos
 from gym_demogrid.baselines import AGENTS
+from gym_demogrid.files import new_file
 from gym_demogrid.registration import ENVS
+from helpers import python
 
 
 def test_record_inspect_and_draw(cli):
@@ -69,3 +72,47 @@ def test_speed_reports_ratios_or_a_missing_peer(cli):
     lines = cli("speed env tabular replay recording --quick").splitlines()
     compared = [line for line in lines if line.startswith("  ") and "bytes" not in line]
     assert len(compared) == 10 and all(re.search(r"\d\.\d\dx|is not installed", line) for line in compared)
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("./a.demos", "different places"),
+        ("link.demos", "different places"),
+        ("minari:no-version", "not a Minari id"),
+        ("a.demos/inside.demos", "not a writable folder"),
+        ("folder", "it is a folder"),
+        ("imitation:folder", "already exists"),
+        ("b.csv", "end it in .demos"),
+        ("b.demos --seed -1", "seed must be"),
+    ],
+)
+def test_a_split_checks_every_target_before_it_writes_any(cli, rest, message):
+    cli("record DemoGrid-v0 --episodes 10 --out a.demos")
+    Path("link.demos").symlink_to("a.demos"), Path("folder").mkdir()
+    assert message in cli(f"convert a.demos a.demos --overwrite --split 0.8 {rest}", status=2)
+    assert len(Demos.load("a.demos")) == 10
+
+
+def test_a_split_in_place_keeps_the_source_if_a_write_fails_and_its_mode_if_not(cli, monkeypatch):
+    cli("record DemoGrid-v0 --episodes 10 --out a.demos")
+    Path("a.demos").chmod(0o600)
+    with monkeypatch.context() as patch:
+        patch.setattr(Demos, "to_minari", Mock(side_effect=OSError(28, "No space left on device")))
+        assert "No space" in cli("convert a.demos a.demos --overwrite --split 0.8 minari:rest-v0", status=2)
+    assert len(Demos.load("a.demos")) == 10
+    cli("convert a.demos a.demos --overwrite --split 0.8 b.demos")
+    assert [len(Demos.load(f"{name}.demos")) for name in "ab"] == [8, 2]
+    assert Path("a.demos").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_next_convert_clears_a_killed_ones_draft_and_no_live_ones(cli):
+    cli("record DemoGrid-v0 --episodes 2 --out a.demos")
+    python("import os, gym_demogrid.files as files\nwith files.new_file('killed.demos'): os._exit(0)")
+    Path(".mine.partial").touch()
+    assert len(list(Path().glob(".*.partial"))) == 2
+    with new_file("live.txt", durable=False) as live:
+        cli("convert a.demos b.demos")
+        live.write(b"whole")
+    assert [path.name for path in Path().glob(".*.partial")] == [".mine.partial"]
+    assert Path("live.txt").read_text() == "whole"

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.file import HEADER, committed_length, header_bytes, read_source, source_bytes
-from gym_demogrid.data.locking import LOCK_EX, lock
 from gym_demogrid.data.packing import Packer
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.files import FilePath
+from gym_demogrid.locking import LOCK_EX, lock
 
 _SYNC_SECONDS = 1.0
 _OPEN_FLAGS = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)

@@ -11,12 +11,12 @@ import numpy as np
 
 from gym_demogrid.data import imitation_exchange, minari_exchange
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.file import read_file, write_file
+from gym_demogrid.data.file import read_file, write_episodes
 from gym_demogrid.data.replaying import Mismatch, find_mismatches
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import join, pick
-from gym_demogrid.errors import DemoGridError, probability
-from gym_demogrid.files import FilePath
+from gym_demogrid.errors import DemoGridError, probability, whole_number
+from gym_demogrid.files import FilePath, new_file
 
 MINARI = "minari:"
 
@@ -53,7 +53,8 @@ class Demos(Sequence[Episode]):
         return cls._of_checked(*read_file(Path(path).expanduser(), salvage))
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
-        write_file(path, self.source, self._episodes, overwrite)
+        with new_file(path, overwrite) as file:
+            write_episodes(file, self.source, self._episodes)
 
     @property
     def env_id(self) -> str | None:
@@ -102,7 +103,7 @@ class Demos(Sequence[Episode]):
     def split(self, fraction: float, seed: int | None = 0) -> tuple["Demos", "Demos"]:
         """A random `fraction` of the episodes, and the rest. Each part keeps the recorded order."""
         count = round(probability("fraction", fraction) * len(self))
-        ranks = np.random.default_rng(seed).permutation(len(self))
+        ranks = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0)).permutation(len(self))
         first, rest = ([self[int(at)] for at in np.flatnonzero(mask)] for mask in (ranks < count, ranks >= count))
         return self._of_checked(self.source, first), self._of_checked(self.source, rest)
 

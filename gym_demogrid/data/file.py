@@ -14,12 +14,12 @@ import zstandard
 
 from gym_demogrid.data.codec import MALFORMED, decode
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.locking import LOCK_SH, lock, unlock
 from gym_demogrid.data.packing import PACKED, Packer, Unpacker
 from gym_demogrid.data.records import FRAME, framed_value, read_record
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
-from gym_demogrid.files import FilePath, new_file
+from gym_demogrid.files import FilePath
+from gym_demogrid.locking import LOCK_SH, lock, unlock
 
 MAGIC = b"\x89DEMOS\r\n"
 VERSION = 2
@@ -125,12 +125,12 @@ def _next_likely_record(file: BinaryIO, damaged_at: int, end: int) -> int:
         return found.start() - FRAME.size if found else end
 
 
-def write_file(path: FilePath, source: Source, episodes: Iterable[Episode], overwrite: bool) -> None:
-    with new_file(path, overwrite) as file:
-        file.write(header_bytes(0) + source_bytes(source))
-        packer = Packer(source)
-        for episode in episodes:
-            file.write(packer.record(episode))
-        committed = file.tell()
-        file.seek(0)
-        file.write(header_bytes(committed))
+def write_episodes(file: BinaryIO, source: Source, episodes: Iterable[Episode]) -> None:
+    file.write(header_bytes(0) + source_bytes(source))
+    packer = Packer(source)
+    for episode in episodes:
+        file.write(packer.record(episode))
+    committed = file.tell()
+    file.seek(0)
+    file.write(header_bytes(committed))
+    file.flush()

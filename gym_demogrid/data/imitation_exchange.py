@@ -15,7 +15,7 @@ from gym_demogrid.data.source import Source, make_env, time_limit
 from gym_demogrid.data.tape import episode_success
 from gym_demogrid.data.trees import ARRAY_SPACES, map_leaves, map_space
 from gym_demogrid.errors import DemoGridError, require
-from gym_demogrid.files import FilePath, check_free
+from gym_demogrid.files import FilePath, check_target, real_path
 
 _TIMED_OUT = "TimeLimit.truncated"
 
@@ -42,11 +42,18 @@ def export_trajectories(source: Source, episodes: Iterable[Episode]) -> list[Any
     return [trajectory(episode) for episode in episodes]
 
 
-def save_trajectories(source: Source, episodes: Iterable[Episode], folder: FilePath) -> None:
-    check_free(folder, overwrite=False)
+def check_savable(source: Source, folder: FilePath) -> Path:
+    check_target(folder, overwrite=False)
     if isinstance(source.observation_space, spaces.Dict):
         raise DemoGridError("imitation's saved format drops Dict observations; use Demos.to_imitation() in Python")
-    require("imitation.data.serialize", "imitation").save(Path(folder), export_trajectories(source, episodes))
+    export_trajectories(source, [])
+    require("imitation.data.serialize", "imitation")
+    return real_path(folder)
+
+
+def save_trajectories(source: Source, episodes: Iterable[Episode], folder: FilePath) -> None:
+    path = check_savable(source, folder)
+    require("imitation.data.serialize", "imitation").save(path, export_trajectories(source, episodes))
 
 
 def import_trajectories(

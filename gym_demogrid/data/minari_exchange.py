@@ -58,14 +58,20 @@ def _columns(infos: list[dict[str, Any]]) -> dict[str, Any]:
     return columns
 
 
-def export_dataset(source: Source, episodes: Iterable[Episode], dataset_id: str) -> Any:
-    folder, minari, episodes = _folder(dataset_id), require("minari", "minari"), list(episodes)
+def check_exportable(source: Source, dataset_id: str) -> Path:
+    """Returns the folder that the dataset would have."""
+    folder = _folder(dataset_id)
     if folder.exists():
         raise WouldOverwriteError(f"the Minari dataset {dataset_id} already exists. Choose another version")
     for space in (source.observation_space, source.action_space):
         for leaf in leaves(map_space(lambda leaf: leaf, space)):
             if not isinstance(leaf, (*ARRAY_SPACES, spaces.Text)):
                 raise DemoGridError(f"Minari cannot store {leaf}")
+    return folder
+
+
+def export_dataset(source: Source, episodes: Iterable[Episode], dataset_id: str) -> Any:
+    folder, minari, episodes = check_exportable(source, dataset_id), require("minari", "minari"), list(episodes)
 
     def buffer(episode: Episode) -> Any:
         last = np.arange(len(episode)) == len(episode) - 1
