@@ -319,3 +319,20 @@ def test_a_file_replaced_while_recording_still_gets_the_episodes():
         Demos.load("live.demos").save("live.demos", overwrite=True)
         play(env, balance, 1)
     assert seeds_in("live.demos") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("in_the_child", "expected"),
+    [
+        (lambda env: (env.reset(seed=1), env.step(0), env.close()), [(1, [0]), (0, [1, 1])]),
+        (lambda env: env.close(), [(0, [1, 1])]),
+        (lambda env: (env.step(0), env.close()), [(0, [1, 0]), (0, [1, 1])]),
+    ],
+)
+def test_a_fork_stores_the_parents_episode_once(in_the_child, expected):
+    with RecordDemonstrations(gym.make("CartPole-v1"), "fork.demos") as env:
+        env.reset(seed=0), env.step(1)
+        child = fork.Process(target=in_the_child, args=(env,))
+        child.start(), child.join()
+        env.step(1)
+    assert [(episode.seed, episode.actions.tolist()) for episode in Demos.load("fork.demos")] == expected

@@ -1,6 +1,7 @@
 """What the single and vector recorders share: tapes that end up in a file, however the program ends."""
 
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +20,8 @@ class Recording:
     def __init__(self, path: FilePath, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
         self.appender, self.tapes, self.keep = Appender(path, tapes[0].source), tapes, keep
         self.streams = [Stream() for _ in tapes]
-        weakref.finalize(self, _save_leftovers, os.getpid(), self.appender, tapes, keep)
+        weakref.finalize(self, _save_leftovers, self.appender, tapes, keep)
+        _LIVE.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy records from its next reset. The episode in progress is the original's to save."""
@@ -33,6 +35,22 @@ class Recording:
     def close(self) -> None:
         _hand_over_all(self.appender, self.tapes, self.keep)
         self.appender.flush()
+
+
+_LIVE: weakref.WeakSet[Recording] = weakref.WeakSet()
+
+
+def _leave_to_the_parent() -> None:
+    """What was played before a fork is the parent's to save. The child saves only an episode that it plays on."""
+    for recording in _LIVE:
+        recording.appender.unsaved.clear()
+        recording.streams = [Stream() for _ in recording.tapes]
+        for tape in recording.tapes:
+            tape.inherited_rows = len(tape.rows)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_leave_to_the_parent)
 
 
 def _hand_over(appender: Appender, tape: Tape, keep: Callable[[Episode], Any] | None) -> None:
@@ -51,8 +69,7 @@ def _hand_over_all(appender: Appender, tapes: list[Tape], keep: Callable[[Episod
         _hand_over(appender, tape, keep)
 
 
-def _save_leftovers(owner: int, appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
-    if os.getpid() == owner:  # A forked child inherits the tapes, but they are the parent's to save.
-        _hand_over_all(appender, tapes, keep)
-        if appender.unsaved:
-            appender.flush()
+def _save_leftovers(appender: Appender, tapes: list[Tape], keep: Callable[[Episode], Any] | None) -> None:
+    _hand_over_all(appender, tapes, keep)
+    if appender.unsaved:
+        appender.flush()

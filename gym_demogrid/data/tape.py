@@ -27,6 +27,7 @@ class Tape:
         # The observation, action, reward, kept info and outcome of each step. A row is added in one operation, so
         # that an interrupt cannot leave half a step, or the last step without its ending.
         self.rows: list[tuple[Any, Any, float, Any, Any]] = []
+        self.inherited_rows = 0  # From before a fork.
         self._start: tuple[Any, Any, Any] = None, None, None
 
     def begin(
@@ -38,6 +39,7 @@ class Tape:
         origin: dict[str, Any] | None = None,
     ) -> None:
         self.rows.clear()
+        self.inherited_rows = 0
         self._start = seed, options and storable(dict(options)), origin
         self.rows.append((snapshot(observation), None, 0.0, self.info_keys and self._kept(info), None))
 
@@ -54,7 +56,7 @@ class Tape:
 
     def episode(self) -> Episode | None:
         """What has been taped, or None before the first step."""
-        if len(self.rows) < 2:
+        if len(self.rows) < 2 or len(self.rows) == self.inherited_rows:
             return None
         observations, actions, rewards, infos, outcomes = zip(*self.rows, strict=True)
         terminated, truncated, is_success = outcomes[-1]
