@@ -8,7 +8,7 @@ from gym_demogrid.engine.jit import rule
 
 Codes = Any  # One cell code, or an array of them.
 
-# These numbers are the symbolic observations, so new kinds go at the end.
+# These numbers are the symbolic observations. The last of the 32 kinds marks what a demonstrator has not seen.
 FLOOR = 0
 WALL = 1
 AGENT = 2  # Appears in observations only. Its colour bits may hold a facing.
