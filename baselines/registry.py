@@ -6,29 +6,29 @@ from typing import Any, NamedTuple
 from gym_demogrid.errors import DemoGridError, one_of, require
 
 
-class Entry(NamedTuple):
+class BuiltIn(NamedTuple):
     path: str  # Its module in this package, and its class.
     extra: str | None
     about: str
 
 
 AGENTS = {
-    "random": Entry("fixed:RandomAgent", None, "Uniformly random actions"),
-    "demonstrator": Entry("fixed:DemonstratorAgent", None, "The env's scripted demonstrator"),
-    "frozen": Entry("tabular:Frozen", None, "The most often demonstrated action in each state"),
-    "q": Entry("tabular:QLearning", None, "Tabular Q-learning"),
-    "q-demo-init": Entry("tabular:QDemoInit", None, "Q-learning with demonstrated actions starting high"),
-    "q-guided": Entry("tabular:QGuided", None, "Q-learning with a decaying bonus on demonstrated actions"),
-    "bc": Entry("bc:BehaviourCloning", "imitation", "imitation's behavioural cloning"),
-    "bc-recurrent": Entry("bc_recurrent:RecurrentCloning", "baselines", "Cloning with an LSTM"),
-    "dqn": Entry("sb3_agents:Dqn", "baselines", "stable-baselines3's DQN"),
-    "dqn-demos": Entry("sb3_agents:DqnDemos", "baselines", "That DQN with demonstrations in its replay"),
-    "r2d3": Entry("r2d3:R2D3", "baselines", "Recurrent Q-learning with demonstration replay"),
-    "r2d2": Entry("r2d3:R2D2", "baselines", "R2D3 without demonstrations"),
-    "dqfd": Entry("r2d3:DQfD", "baselines", "R2D3 without memory"),
-    "demo-ppo": Entry("demo_ppo:DemoPPO", "baselines", "Recurrent PPO with a fading cloning term"),
-    "sample-average": Entry("bandit_learners:SampleAverage", None, "The mean reward of each action, for bandits"),
-    "instructed": Entry("bandit_learners:Instructed", None, "Counts the actions that the bandit names as right"),
+    "random": BuiltIn("fixed:RandomAgent", None, "Uniformly random actions"),
+    "demonstrator": BuiltIn("fixed:DemonstratorAgent", None, "The env's scripted demonstrator"),
+    "frozen": BuiltIn("tabular.agents:Frozen", None, "The most often demonstrated action in each state"),
+    "q": BuiltIn("tabular.agents:QLearning", None, "Tabular Q-learning"),
+    "q-demo-init": BuiltIn("tabular.agents:QDemoInit", None, "Q-learning with demonstrated actions starting high"),
+    "q-guided": BuiltIn("tabular.agents:QGuided", None, "Q-learning with a decaying bonus on demonstrated actions"),
+    "bc": BuiltIn("cloning.bc:BehaviourCloning", "imitation", "imitation's behavioural cloning"),
+    "bc-recurrent": BuiltIn("cloning.bc_recurrent:RecurrentCloning", "baselines", "Cloning with an LSTM"),
+    "dqn": BuiltIn("off_the_shelf.sb3:Dqn", "baselines", "stable-baselines3's DQN"),
+    "dqn-demos": BuiltIn("off_the_shelf.sb3:DqnDemos", "baselines", "That DQN with demonstrations in its replay"),
+    "r2d3": BuiltIn("r2d3.agent:R2D3", "baselines", "Recurrent Q-learning with demonstration replay"),
+    "r2d2": BuiltIn("r2d3.agent:R2D2", "baselines", "R2D3 without demonstrations"),
+    "dqfd": BuiltIn("r2d3.agent:DQfD", "baselines", "R2D3 without memory"),
+    "demo-ppo": BuiltIn("ppo.agent:DemoPPO", "baselines", "Recurrent PPO with a fading cloning term"),
+    "sample-average": BuiltIn("tabular.bandits:SampleAverage", None, "The mean reward of each action, for bandits"),
+    "instructed": BuiltIn("tabular.bandits:Instructed", None, "Counts the actions that the bandit names as right"),
 }
 SB3_PREFIX = "sb3:"
 
@@ -50,7 +50,7 @@ def find_agent(name: str) -> Any:
     """The class behind a built-in name, "sb3:ALGORITHM" or "module:Class"."""
     if name.startswith(SB3_PREFIX):
         require("stable_baselines3", "baselines")
-        return import_module(f"{__package__}.sb3_agents").algorithm_agent(name.removeprefix(SB3_PREFIX))
+        return import_module(f"{__package__}.off_the_shelf.sb3").algorithm_agent(name.removeprefix(SB3_PREFIX))
     if ":" in name:
         return import_object(name)
     path, extra, _ = AGENTS[one_of("agent", name, AGENTS)]

@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from gym_demogrid.engine import kernels
-from gym_demogrid.engine.batch import Batch
+from gym_demogrid.engine.batch import GridBatch
 from gym_demogrid.engine.jit import specialize
 from gym_demogrid.engine.world import World
 from gym_demogrid.errors import one_of
@@ -43,7 +43,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
         self.observer = make_observer(world, obs_mode)
         self.observation_space = self.observer.space
         self.action_space = gym.spaces.Discrete(world.action_count)
-        self.batch = Batch(world, 1, self.observer.view_length)
+        self.batch = GridBatch(world, 1, self.observer.view_length)
         self.renderer = Renderer(self.batch, render_mode, self.metadata["render_fps"])
         self._legal_actions = 0  # None are legal until an episode runs, so `step` needs only one test.
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from gym_demogrid.engine.batch import Batch, check_batch_size
+from gym_demogrid.engine.batch import GridBatch, check_batch_size
 from gym_demogrid.engine.kernels import copy_outcomes
 from gym_demogrid.env import GridEnv
 from gym_demogrid.errors import DemoGridError, whole_number
@@ -39,7 +39,7 @@ class Lanes:
         parts = getattr(self.observer.space, "spaces", {"": self.observer.space}).values()
         observation_bytes = sum(int(np.prod(part.shape)) * part.dtype.itemsize for part in parts)
         count = check_batch_size(count, world.shape[0] * world.shape[1] + observation_bytes)
-        self.batch = Batch(world, count, self.observer.view_length)
+        self.batch = GridBatch(world, count, self.observer.view_length)
         self.renderer = Renderer(self.batch, template.render_mode, template.metadata["render_fps"])
 
     def spread_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None] | None:

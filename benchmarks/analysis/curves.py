@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
-from gym_demogrid.benchmarks.meter import Checkpoint
-from gym_demogrid.benchmarks.run import Run
+from gym_demogrid.benchmarks.trial.meter import CurvePoint
+from gym_demogrid.benchmarks.trial.run import Run
 
 EARLY_SHARE = 0.05
 
@@ -25,7 +25,7 @@ class Curves:
 
     @cached_property
     def _table(self) -> np.ndarray:
-        table = np.full((len(self.marks), len(self.runs), len(Checkpoint._fields)), np.nan)
+        table = np.full((len(self.marks), len(self.runs), len(CurvePoint._fields)), np.nan)
         for at, run in enumerate(self.runs):
             table[np.searchsorted(self.marks, [point.spent for point in run.curve]), at] = run.curve
         for earlier, row in pairwise(table):
@@ -34,7 +34,7 @@ class Curves:
 
     def values(self, column: str) -> np.ndarray:
         """`[mark, run]`."""
-        return self._table[..., Checkpoint._fields.index(column)]
+        return self._table[..., CurvePoint._fields.index(column)]
 
     def along(self, column: str) -> list[Estimate]:
         return [estimate(row) for row in self.values(column)]

@@ -12,11 +12,11 @@ from gym_demogrid.baselines.agent import Setup
 from gym_demogrid.baselines.fixed import RandomAgent
 from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE, Curves
 from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
-from gym_demogrid.benchmarks.evaluation import evaluate
-from gym_demogrid.benchmarks.meter import means
-from gym_demogrid.benchmarks.plan import Entry
-from gym_demogrid.benchmarks.problem import EVALUATION, Problem
-from gym_demogrid.benchmarks.run import Run
+from gym_demogrid.benchmarks.planning.plan import Entry
+from gym_demogrid.benchmarks.trial.evaluation import evaluate
+from gym_demogrid.benchmarks.trial.meter import means
+from gym_demogrid.benchmarks.trial.problem import EVALUATION, Problem
+from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.worlds.table import TableEnv
 
 RANDOM_PLAY_STEPS = 20_000

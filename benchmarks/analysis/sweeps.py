@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gym_demogrid.benchmarks.analysis.intervals import UNKNOWN, Estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.tables import Table
-from gym_demogrid.benchmarks.notation import describe, qualified
+from gym_demogrid.benchmarks.planning.notation import describe, qualified
 
 
 class Sweep(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gym_demogrid.benchmarks.analysis.summary import Summary
-from gym_demogrid.benchmarks.run import SUCCESS_BAR
+from gym_demogrid.benchmarks.trial.run import SUCCESS_BAR
 
 Table = list[list[str]]  # The first row is the heading.
 SPENT = ("Training return", "Steps", "Seconds")

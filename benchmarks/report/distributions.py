@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.report.board import draw_board
 from gym_demogrid.benchmarks.report.style import drawn_agents, panels, short
-from gym_demogrid.benchmarks.traces import grid_shape
+from gym_demogrid.benchmarks.trial.traces import grid_shape
 
 BINS = 30
 

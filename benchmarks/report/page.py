@@ -20,7 +20,7 @@ from gym_demogrid.benchmarks.report.distributions import return_histograms, visi
 from gym_demogrid.benchmarks.report.style import COLOURS, STYLE, svg_of
 
 if TYPE_CHECKING:
-    from gym_demogrid.benchmarks.results import Results
+    from gym_demogrid.benchmarks.report.results import Results
 
 PACKAGES = ("gym-demogrid", "gymnasium", "numpy", "numba", "torch", "stable-baselines3", "imitation")
 MOST_FIGURES = 36  # Each takes about a third of a second.

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from gym_demogrid.benchmarks.analysis.intervals import Estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
-from gym_demogrid.benchmarks.run import Run
+from gym_demogrid.benchmarks.trial.run import Run
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and six more.
 COLOURS = (

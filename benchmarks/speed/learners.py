@@ -9,11 +9,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from gym_demogrid.benchmarks.contestants import Contestant
-from gym_demogrid.benchmarks.execution import execute
-from gym_demogrid.benchmarks.problem import Problem
-from gym_demogrid.benchmarks.run import Run
+from gym_demogrid.benchmarks.planning.contestants import Contestant
 from gym_demogrid.benchmarks.speed.timing import Work, median_rates, peer, rates, scaled, timed, versus
+from gym_demogrid.benchmarks.trial.problem import Problem
+from gym_demogrid.benchmarks.trial.run import Run
+from gym_demogrid.benchmarks.trial.trial import execute
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.errors import require
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from gym_demogrid.benchmarks.runner import bench, study
+from gym_demogrid.benchmarks.api import bench, study
 from gym_demogrid.benchmarks.speed.timing import DEMOGRID, median_rates, rates, scaled, timed, versus
 from gym_demogrid.errors import require
 
@@ -16,7 +16,7 @@ from gym_demogrid.errors import require
 def overhead(scale: float) -> Iterator[str]:
     """Training alone: neither side counts building the model, or evaluation."""
     sb3, steps = require("stable_baselines3", "baselines"), scaled(5000, scale)
-    from gym_demogrid.baselines.sb3_agents import Dqn
+    from gym_demogrid.baselines.off_the_shelf.sb3 import Dqn
 
     for env_id, gamma in (("DemoGrid-v0", 0.95), ("CartPole-v1", 0.99)):
 

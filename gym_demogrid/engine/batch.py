@@ -28,7 +28,7 @@ def check_batch_size(count: Any, bytes_each: int) -> int:
     return count
 
 
-class Batch:
+class GridBatch:
     """`views[lane]` always holds the `view_length` codes that the lane's agent sees."""
 
     checkpointed = ("agents", "grids", "views", "started", "over_count")

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from gym_demogrid.engine import cells as c
-from gym_demogrid.engine.batch import Batch
+from gym_demogrid.engine.batch import GridBatch
 from gym_demogrid.engine.jit import kernel
 from gym_demogrid.rendering.sight import in_sight
 from gym_demogrid.rendering.sprites import INK, agent_code, sprite
@@ -41,7 +41,7 @@ def paint(frames: np.ndarray, cells: np.ndarray, tiles: np.ndarray, top: int, le
                     line[start + byte] = source[byte]
 
 
-def draw_frame(batch: Batch, lane: int) -> np.ndarray:
+def draw_frame(batch: GridBatch, lane: int) -> np.ndarray:
     """The whole level, dimmed where the agent cannot see. What it holds is a badge on the agent."""
     world, agent, grid = batch.world, batch.agents[lane], batch.grids[lane]
     height, width = world.shape

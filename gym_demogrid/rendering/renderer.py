@@ -4,14 +4,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_demogrid.engine.batch import Batch
+from gym_demogrid.engine.batch import GridBatch
 from gym_demogrid.rendering.frames import draw_frame
 from gym_demogrid.rendering.text import draw_text
 from gym_demogrid.rendering.window import Window
 
 
 class Renderer:
-    def __init__(self, batch: Batch, mode: str | None, fps: int) -> None:
+    def __init__(self, batch: GridBatch, mode: str | None, fps: int) -> None:
         self.batch, self.mode, self.fps = batch, mode, fps
         self.window: Window | None = None
 

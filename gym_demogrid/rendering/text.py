@@ -3,7 +3,7 @@
 import numpy as np
 
 from gym_demogrid.engine import cells as c
-from gym_demogrid.engine.batch import Batch
+from gym_demogrid.engine.batch import GridBatch
 from gym_demogrid.rendering.sight import in_sight
 
 # Each kind's glyph, its name, and its ink and paper in the terminal's 256 colours.
@@ -62,7 +62,7 @@ def describe(code: int) -> str:
     return f"{c.COLOUR_NAMES[colour]} {name}" if colour else name
 
 
-def draw_text(batch: Batch, lane: int, whole_map: bool = True, most: tuple[int, int] | None = None) -> str:
+def draw_text(batch: GridBatch, lane: int, whole_map: bool = True, most: tuple[int, int] | None = None) -> str:
     """The level, shaded where the agent cannot see; or, without `whole_map`, only what it sees.
 
     A level with more rows or columns than `most` is cropped around the agent.

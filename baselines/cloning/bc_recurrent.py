@@ -1,0 +1,52 @@
+"""Behavioural cloning with memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.cloning.batches import DemoBatches
+from gym_demogrid.baselines.cloning.sweep import Cloning
+from gym_demogrid.baselines.nets.network import Network
+from gym_demogrid.baselines.nets.recurrent import RecurrentAgent, sample_actions
+from gym_demogrid.baselines.settings import ranged
+
+
+class RecurrentCloning(Cloning, RecurrentAgent):
+    """Cloning on the network that R2D3 uses, so that it is not beaten merely for lack of memory."""
+
+    @dataclass(frozen=True)
+    class Settings(Cloning.Settings):
+        updates: int = ranged(600, 1)
+        batch_size: int = ranged(16, 1)  # Episodes.
+        hidden_size: int = ranged(128, 1, 4096)
+        longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
+        symmetries: bool = True  # Apply those that the env declares to the demonstrations.
+        recolour: bool = False  # As in demo-ppo.
+
+    network: Network
+
+    def __init__(self, setup: Setup, **settings: Any) -> None:
+        super().__init__(setup, **settings)
+        torch.manual_seed(setup.seed)
+        actions = setup.action_count()
+        self.recolouring = setup.symmetries if self.settings.recolour else None
+        self.network = Network(self.network_space, actions, actions, self.settings.hidden_size)
+        self.network.to(self.settings.device)
+
+    def fit(self, learning_rate: float) -> None:
+        setup, s = self.setup, self.settings
+        assert setup.demos is not None
+        batches = DemoBatches(
+            setup.demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
+        )
+        optimizer = torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)
+        for _ in range(s.updates):
+            optimizer.zero_grad()
+            batches.loss(self.network, s.batch_size).backward()
+            optimizer.step()
+
+    def choose(self, outputs: torch.Tensor) -> np.ndarray:
+        return outputs.argmax(dim=-1).cpu().numpy() if self.greedy else sample_actions(outputs)

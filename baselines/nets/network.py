@@ -1,0 +1,176 @@
+"""The network that the recurrent learners share. Time comes first in every tensor."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gym_demogrid.baselines.nets.inputs import Inputs, is_image
+
+
+class Percepts(NamedTuple):
+    """What the network reads at each step, `[time, batch, ...]`. An episode's first previous action is -1."""
+
+    observations: dict[str, Tensor]
+    previous_actions: Tensor
+    previous_rewards: Tensor
+    ends: Tensor | None = None  # Where a sequence holds an episode's last observation, and runs on into the next.
+
+    def part(self, index: Any) -> "Percepts":
+        observations = {name: part[index] for name, part in self.observations.items()}
+        ends = None if self.ends is None else self.ends[index]
+        return Percepts(observations, self.previous_actions[index], self.previous_rewards[index], ends)
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first, self.second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+
+    def forward(self, image: Tensor) -> Tensor:
+        return image + self.second(self.first(image.relu()).relu())
+
+
+class ResNet(nn.Module):
+    """IMPALA's torso: three stages, each a convolution, a pooling and `blocks` residual blocks."""
+
+    background: Tensor
+
+    def __init__(self, shape: tuple[int, ...], width: int, blocks: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for before, after in ((shape[0], width), (width, 2 * width), (2 * width, 2 * width)):
+            layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
+            layers += [_Residual(after) for _ in range(blocks)]
+        self.layers = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
+        self.register_buffer("background", torch.zeros(shape))
+        self.size = 2 * width * -(-shape[1] // 8) * -(-shape[2] // 8)
+
+    def forward(self, images: Tensor) -> Tensor:
+        # Unless the first frames' mean is taken off, what never changes drowns out what does.
+        if not self.background.any():
+            self.background.copy_(images.float().mean(dim=0))
+        return self.layers(((images - self.background) / 64).contiguous(memory_format=torch.channels_last))
+
+
+class _Codes(nn.Module):
+    """A linear layer on one-hot codes, without building them."""
+
+    offsets: Tensor
+
+    def __init__(self, counts: np.ndarray, size: int) -> None:
+        super().__init__()
+        self.table = nn.EmbeddingBag(int(counts.sum()), size, mode="sum")
+        nn.init.normal_(self.table.weight, std=0.5 / len(counts))
+        self.register_buffer("offsets", torch.as_tensor(np.cumsum(counts) - counts), persistent=False)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self.table(codes.long().reshape(len(codes), -1) + self.offsets)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # Older torch cannot say.
+    return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def _reader(space: Any, size: int, resnet_width: int, resnet_blocks: int) -> nn.Module:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return _Codes(
+            np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64), size
+        )
+    if is_image(space):
+        resnet = ResNet(space.shape, resnet_width, resnet_blocks)
+        return nn.Sequential(resnet, nn.Linear(resnet.size, size))
+    return nn.Linear(space.shape[0], size)
+
+
+@torch.no_grad()
+def _spread_memory_spans(lstm: Any, longest: float = 64.0) -> None:
+    """Start the cells with spans from 1 to `longest` steps. By default each would halve at every step."""
+    input_gate, forget_gate, _, _ = lstm.bias_ih_l0.chunk(4)
+    forget_gate.copy_(torch.linspace(0, np.log(longest), len(forget_gate)))
+    input_gate.copy_(-forget_gate / 2)
+
+
+class Network(nn.Module):
+    """Observations, joined with the previous action and reward, through an LSTM or a feed-forward layer."""
+
+    mixed_precision = False  # Compute all but the last layer in bfloat16. The weights stay in float32.
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_count: int,
+        outputs: int,
+        hidden_size: int,
+        recurrent: bool = True,
+        resnet_width: int = 8,
+        resnet_blocks: int = 1,
+    ) -> None:
+        super().__init__()
+        self.inputs, self.action_count = Inputs(observation_space), action_count
+        self.state_size = 2 * hidden_size * recurrent
+        self.readers = nn.ModuleDict(
+            {name: _reader(part, hidden_size, resnet_width, resnet_blocks) for name, part in self.inputs.parts.items()}
+        )
+        self.history = nn.Linear(action_count + 2, hidden_size, bias=False)
+        self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
+        self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
+        if recurrent:
+            _spread_memory_spans(self.core)
+        self.head, self.output = nn.Linear(hidden_size, hidden_size), nn.Linear(hidden_size, outputs)
+
+    @property
+    def device(self) -> torch.device:
+        return self.history.weight.device
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def percepts(self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray) -> Percepts:
+        named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
+        if self.mixed_precision:  # Once here, instead of at each pass over them.
+            named = {name: part.bfloat16() if part.is_floating_point() else part for name, part in named.items()}
+        return Percepts(named, self.tensor(previous_actions).long(), self.tensor(previous_rewards).float())
+
+    def zero_state(self, count: int) -> Tensor:
+        return torch.zeros(count, self.state_size, device=self.device)
+
+    def forward(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the outputs at each step, and the state `[batch, state_size]` after the last."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
+            features, state = self._features(percepts, state)
+            hidden = self.head(features).relu()
+        return self.output(hidden.float()), state.float()
+
+    def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
+        actions = functional.one_hot(percepts.previous_actions + 1, self.action_count + 1)
+        joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
+        for name, reader in self.readers.items():
+            joined = joined + reader(percepts.observations[name].flatten(0, 1)).view_as(joined)
+        features = self.torso(joined)
+        if self.state_size:
+            remembered, state = self._remember(features, state, percepts.ends)
+        else:
+            remembered = self.core(features).relu()
+        # What is in sight reaches the head directly, so the memory need not learn to pass it on.
+        return remembered + features, state
+
+    def _remember(self, features: Tensor, state: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor]:
+        input_weights: Tensor
+        input_weights, *other_weights = self.core.all_weights[0]  # type: ignore[index]
+        if ends is not None:
+            # One more input shuts every gate at an episode's end. That zeroes the state exactly, so the
+            # fused LSTM can run across episodes without being stepped one call at a time.
+            features = torch.cat([features, ends[..., None].to(features)], dim=-1)
+            input_weights = functional.pad(input_weights, (0, 1), value=-1e4)
+        hidden, cell = (half.to(features).contiguous() for half in state[None].chunk(2, dim=-1))
+        weights = [weight.to(features) for weight in (input_weights, *other_weights)]
+        plain = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": False}
+        outputs, hidden, cell = torch.lstm(features, (hidden, cell), weights, train=torch.is_grad_enabled(), **plain)  # type: ignore[call-overload]
+        return outputs, torch.cat([hidden[0], cell[0]], dim=-1)

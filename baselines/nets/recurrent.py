@@ -1,0 +1,114 @@
+"""Running a `Network` on envs and on replayed sequences."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gym_demogrid.baselines.agent import Agent
+from gym_demogrid.baselines.nets.network import Network, Percepts
+from gym_demogrid.baselines.nets.weights import load_weights, weights_of
+from gym_demogrid.data.trees import map_leaves, stack
+from gym_demogrid.wrappers.replay import SequenceBatch
+
+NO_ACTION = -1
+
+
+def sample_actions(logits: Tensor) -> np.ndarray:
+    """By the Gumbel-max trick, which is quicker than `torch.multinomial`."""
+    return (logits - (-torch.rand_like(logits).log()).log()).argmax(dim=-1).cpu().numpy()
+
+
+class Memory:
+    """The recurrent state of envs side by side, advanced one step at a time."""
+
+    checkpointed = ("state", "recolourer", "actions", "rewards")
+
+    def __init__(self, network: Network, count: int, recolouring: Any = None) -> None:
+        """With the env's symmetries as `recolouring`, the network sees colours named in order of first sight."""
+        self.network, self.state = network, network.zero_state(count)
+        self.recolourer = None if recolouring is None else recolouring.recolourer(count)
+        self.actions, self.rewards = np.full(count, NO_ACTION), np.zeros(count, np.float32)
+
+    def note(self, actions: np.ndarray, rewards: Any, restarted: np.ndarray | None = None) -> None:
+        """Record what was done and earned. Envs that have `restarted` forget everything instead."""
+        self.actions, self.rewards = actions, np.zeros(len(actions), np.float32) + rewards
+        if restarted is not None and restarted.any():
+            self.actions, self.rewards = np.where(restarted, NO_ACTION, actions), self.rewards * ~restarted
+            self.state = self.state * self.network.tensor(~restarted)[:, None]
+            if self.recolourer is not None:
+                self.recolourer.forget(restarted)
+
+    @torch.no_grad()
+    def see(self, observations: Any) -> Tensor:
+        if self.recolourer is not None:
+            observations = self.recolourer(observations)
+        now = map_leaves(lambda leaf: leaf if isinstance(leaf, list) else leaf[np.newaxis], observations)
+        self.percepts = self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
+        outputs, self.state = self.network(self.percepts, self.state)
+        return outputs[0]
+
+
+class RecurrentAgent(Agent):
+    """Acting for an agent built on a `Network`. A subclass turns the network's outputs into actions."""
+
+    network: Network
+    _policy: Callable[[Any, Any], np.ndarray] | None = None
+    _reward = 0.0
+    recolouring: Any = None  # See `Memory`.
+
+    @property
+    def network_space(self) -> Any:
+        return self.setup.observation_space if self.recolouring is None else self.recolouring.recolourer(1).space
+
+    def choose(self, outputs: Tensor) -> np.ndarray:
+        raise NotImplementedError
+
+    def batch_policy(self, count: int) -> Callable[[Any, Any], np.ndarray]:
+        """For `count` episodes that begin together: from observations and the last rewards to actions."""
+        memory = Memory(self.network, count, self.recolouring)
+
+        def policy(observations: Any, rewards: Any) -> np.ndarray:
+            memory.note(memory.actions, rewards)
+            memory.actions = self.choose(memory.see(observations))
+            return memory.actions
+
+        return policy
+
+    def reset(self) -> None:
+        self._policy, self._reward = None, 0.0
+
+    def rewarded(self, reward: float) -> None:
+        """The reward for the last action, which the network reads with the next observation."""
+        self._reward = reward
+
+    def act(self, observation: Any) -> int:
+        self._policy = self._policy or self.batch_policy(1)
+        reward, self._reward = self._reward, 0.0
+        return int(self._policy(stack(self.setup.observation_space, [observation]), reward)[0])
+
+    def get_weights(self) -> dict[str, Any]:
+        return weights_of(self.network)
+
+    def set_weights(self, weights: dict[str, Any]) -> None:
+        load_weights(self.network, weights)
+
+
+def sequence_percepts(network: Network, batch: SequenceBatch) -> Percepts:
+    """One percept for each observation, the last included."""
+    first_action = np.where(batch.is_first, NO_ACTION, batch.previous_actions)
+    return network.percepts(
+        batch.observations, np.vstack([first_action, batch.actions]), np.vstack([batch.previous_rewards, batch.rewards])
+    )
+
+
+def unroll(network: Network, percepts: Percepts, batch: SequenceBatch, burn_in: int, stored_states: bool) -> Tensor:
+    """The outputs along replayed sequences. No gradient reaches the burn-in, unless it starts an episode."""
+    state = network.tensor(batch.states) if stored_states else network.zero_state(len(batch.keys))
+    if not burn_in:
+        return network(percepts, state)[0]
+    early, state = network(percepts.part(slice(burn_in)), state)
+    state = torch.where(network.tensor(batch.is_first)[:, None], state, state.detach())
+    return torch.cat([early, network(percepts.part(slice(burn_in, None)), state)[0]])

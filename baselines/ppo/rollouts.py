@@ -1,0 +1,82 @@
+"""On-policy experience from envs side by side."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gym_demogrid.baselines.agent import TrainingLanes
+from gym_demogrid.baselines.nets.network import Percepts
+from gym_demogrid.baselines.nets.recurrent import Memory, sample_actions
+
+
+class Rollout(NamedTuple):
+    """`[time, lanes]`. A step where `percepts.ends` is set is an env's reset, and does not count."""
+
+    percepts: Percepts
+    first_state: Tensor
+    actions: Tensor
+    log_probs: Tensor
+    advantages: Tensor
+    returns: Tensor
+
+    def of_lanes(self, lanes: slice) -> "Rollout":
+        percepts = self.percepts.part((slice(None), lanes))
+        return Rollout(percepts, self.first_state[lanes], *(part[:, lanes] for part in self[2:]))
+
+
+def advantages_of(
+    rewards: np.ndarray, values: np.ndarray, terminated: np.ndarray, resets: np.ndarray, gamma: float, smoothing: float
+) -> np.ndarray:
+    """Generalized advantage estimation. `values` has one more row; a time-out bootstraps from it."""
+    errors = rewards + gamma * values[1:] * ~terminated - values[:-1]
+    advantages, later = np.zeros_like(errors), 0.0
+    for step in reversed(range(len(errors))):
+        later = advantages[step] = (errors[step] + gamma * smoothing * later) * ~resets[step]
+    return advantages
+
+
+class Collector:
+    """The network's outputs are one logit for each action and then a value."""
+
+    checkpointed = ("lanes", "memory", "observations", "ended", "reward_scale", "steps")
+
+    def __init__(self, lanes: TrainingLanes, memory: Memory, reward_scale: float) -> None:
+        self.lanes, self.network, self.memory = lanes, memory.network, memory
+        self.observations, self.ended = lanes.reset(), np.zeros(len(memory.actions), bool)
+        self.reward_scale = reward_scale  # The largest reward so far, so that values stay near 1.
+        self.steps = 0
+
+    def collect(self, length: int, gamma: float, smoothing: float) -> Rollout:
+        memory, first_state = self.memory, self.memory.state
+        rows: list[tuple[Any, ...]] = []
+        for _ in range(length):
+            outputs = memory.see(self.observations)
+            actions = sample_actions(outputs[:, :-1])
+            self.observations, rewards, terminated, truncated = self.lanes.step(actions)
+            rows.append((memory.percepts, outputs, actions, rewards, terminated, self.ended))
+            memory.note(actions, rewards, restarted=self.ended)
+            self.ended = terminated | truncated
+        state = memory.state
+        last_values = memory.see(self.observations)[None, :, -1]
+        memory.state = state  # The next rollout sees these observations again, with newer weights.
+
+        percepts, all_outputs, *columns = zip(*rows, strict=True)
+        actions, rewards, terminated, resets = map(np.stack, columns)
+        self.steps += int(np.count_nonzero(~resets))
+        self.reward_scale = max(self.reward_scale, np.abs(rewards).max())
+        outputs, tensor = torch.stack(all_outputs), self.network.tensor
+        values = torch.cat([outputs[..., -1], last_values]).cpu().numpy()
+        scaled = (rewards / (self.reward_scale or 1.0)).astype(np.float32)
+        advantages = advantages_of(scaled, values, terminated, resets, gamma, smoothing)
+        joined = Percepts(
+            {name: torch.cat([step.observations[name] for step in percepts]) for name in percepts[0].observations},
+            torch.cat([step.previous_actions for step in percepts]),
+            torch.cat([step.previous_rewards for step in percepts]),
+            tensor(resets),
+        )
+        log_probs = outputs[..., :-1].log_softmax(dim=-1).gather(-1, tensor(actions)[..., None])[..., 0]
+        return Rollout(
+            joined, first_state, tensor(actions), log_probs, tensor(advantages), tensor(advantages + values[:-1])
+        )

@@ -1,0 +1,31 @@
+"""Check that the hard tasks are sparse, varied, solvable, long, fair, and free of short cuts."""
+
+import argparse
+
+from gym_demogrid.benchmarks.cli.arguments import add_env_options, count, env_kwargs
+from gym_demogrid.registration import TASK_IDS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--env", nargs="+", action="extend", metavar="ID", help="default: all eight")
+    parser.add_argument(
+        "--count", type=count, default=10_000, metavar="N", help="levels to solve; default: 10,000, the full count"
+    )
+    add_env_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from gym_demogrid.tasks.gates import check_gates
+
+    failures = 0
+    for env_id in options.env or TASK_IDS:
+        gates = check_gates(env_id, options.count, **env_kwargs(options))
+        print(
+            env_id,
+            *(f"  {'pass' if g.passed else 'FAIL'}  {g.name:13} {g.figure}" for g in gates),
+            sep="\n",
+            flush=True,
+        )
+        failures += sum(not gate.passed for gate in gates)
+    print(f"Gates that fail: {failures}" if failures else "Every gate holds.")
+    return 1 if failures else 0

@@ -1,0 +1,1 @@
+"""What to run: options and study files, expanded into trials."""

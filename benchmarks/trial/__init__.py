@@ -1,0 +1,1 @@
+"""One run: its training env, its meter, its evaluation and its record."""

@@ -1,0 +1,148 @@
+"""The runner's count of an agent's training, and the checkpoints along the way."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gym_demogrid.benchmarks.trial.problem import Budget
+from gym_demogrid.benchmarks.trial.side_by_side import Finished
+
+CHECKPOINTS = 20
+EARLY_CHECKPOINTS = (0.25, 0.5)  # Between the first two, where demonstrations make the most difference.
+RECENT_EPISODES = 100
+
+
+class BudgetSpent(BaseException):
+    """Ends `learn`. Not an Exception, so that an agent's own `except Exception` does not swallow it."""
+
+
+class CurvePoint(NamedTuple):
+    spent: int  # The point of the budget, in its unit. It is the same for every seed.
+    env_steps: int
+    seconds: float
+    cpu_seconds: float
+    train_return: float  # Over the training episodes that ended since the last checkpoint.
+    mean_return: float
+    success_rate: float
+    mean_stage: float
+
+
+def means(episodes: Sequence[Finished]) -> Finished:
+    return Finished(*np.mean(episodes, axis=0).tolist())
+
+
+class Tally:
+    """Takes the meter's place beside envs in another process."""
+
+    def __init__(self) -> None:
+        self.steps, self.returns, self.successes = 0, list[float](), list[float]()
+
+    def allow(self, steps: int) -> None:
+        """The meter decides, once it is charged."""
+
+    def log(self, returns: Sequence[float], successes: Sequence[float]) -> None:
+        self.returns += returns
+        self.successes += successes
+
+
+class Meter:
+    _COUNTS = ("steps", "episodes", "_return_sum", "_return_count")
+    _QUEUES = ("recent_returns", "recent_successes", "_marks")
+
+    def __init__(self, budget: Budget, play: Callable[[], list[Finished]], stop_at: float | None = None) -> None:
+        self.budget, self._play, self._stop_at = budget, play, stop_at
+        self.steps = self.episodes = 0
+        self.curve: list[CurvePoint] = []
+        self.recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self.recent_successes: deque[float] = deque(maxlen=RECENT_EPISODES)
+        places = (*EARLY_CHECKPOINTS, *range(CHECKPOINTS + 1))
+        self._marks = deque(sorted({math.ceil(budget.amount * at / CHECKPOINTS) for at in places}))
+        self._return_sum, self._return_count = 0.0, 0
+        self._started, self._paused_seconds = self._clocks(), np.zeros(2)
+        self.stopped = False
+
+    def state_dict(self) -> dict[str, Any]:
+        queues = {name: list(getattr(self, name)) for name in self._QUEUES}
+        counts = {name: getattr(self, name) for name in self._COUNTS}
+        return {**queues, **counts, "curve": list(map(list, self.curve)), "seconds": self.seconds()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in self._COUNTS:
+            setattr(self, name, state[name])
+        for name in self._QUEUES:
+            setattr(self, name, deque(state[name], getattr(self, name).maxlen))
+        self.curve = [CurvePoint(*point) for point in state["curve"]]
+        self._started = self._clocks() - self._paused_seconds - state["seconds"]
+
+    @staticmethod
+    def _clocks() -> np.ndarray:
+        return np.array([time.perf_counter(), time.process_time()])
+
+    def seconds(self) -> list[float]:
+        """Wall-clock and processor time spent in training, evaluation aside."""
+        return (self._clocks() - self._started - self._paused_seconds).tolist()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = self._clocks()
+        yield
+        self._paused_seconds += self._clocks() - before
+
+    @property
+    def spent(self) -> int:
+        return self.steps if self.budget.unit == "steps" else self.episodes
+
+    @property
+    def next_mark(self) -> int:
+        return self._marks[0]
+
+    def allow(self, steps: int = 1) -> None:
+        """Call this before taking `steps` more steps. By then the agent has learned from the earlier ones."""
+        spent = self.spent
+        if self.stopped or spent + (steps if self.budget.unit == "steps" else 1) > self.budget.amount:
+            raise BudgetSpent
+        if spent >= self._marks[0]:
+            while spent >= self._marks[0]:
+                mark = self._marks.popleft()
+            self._checkpoint(mark)
+            if self._stop_at is not None and self.curve[-1].success_rate >= self._stop_at:
+                self.stopped = True
+                raise BudgetSpent
+
+    def log(self, returns: Sequence[float] | np.ndarray, successes: Sequence[float] | np.ndarray) -> None:
+        self.episodes += len(returns)
+        self._return_sum, self._return_count = (
+            self._return_sum + float(np.sum(returns)),
+            self._return_count + len(returns),
+        )
+        self.recent_returns.extend(returns[-RECENT_EPISODES:])
+        self.recent_successes.extend(successes[-RECENT_EPISODES:])
+
+    def finish(self) -> None:
+        if self.steps and not self.stopped:
+            # Envs side by side stop up to one round short of the budget. Otherwise the agent quit early.
+            self._checkpoint(self.budget.amount if len(self._marks) == 1 else self.spent)
+
+    def _checkpoint(self, mark: int) -> None:
+        seconds, cpu_seconds = self.seconds()
+        train_return = self._return_sum / self._return_count if self._return_count else math.nan
+        self._return_sum, self._return_count = 0.0, 0
+        with self.paused():
+            result = means(self._play())
+        self.curve.append(
+            CurvePoint(
+                mark,
+                self.steps,
+                seconds,
+                cpu_seconds,
+                train_return,
+                result.episode_return,
+                result.success,
+                result.stage,
+            )
+        )

@@ -1,0 +1,72 @@
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from gym_demogrid import Demos, collect_demos
+from gym_demogrid.baselines import Setup, find_agent, save_policy
+from gym_demogrid.benchmarks import Results, api
+from gym_demogrid.benchmarks.cli import make_parser
+from gym_demogrid.benchmarks.cli.arguments import env_kwargs
+from gym_demogrid.benchmarks.planning.plan import make_plan
+from gym_demogrid.compat import HAS_NATIVE_VECTOR
+from helpers import python, random_demos
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
+def test_a_pages_code_runs_in_a_fresh_interpreter(page):
+    assert python("\n".join([*python_blocks(page), "print('done')"])).endswith("done")
+
+
+def commands(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)).replace("\\\n", "")
+    lines = (shlex.split(line, comments=True) for line in blocks.splitlines())
+    return [words[1:] for words in lines if words[:1] == ["demogrid"]]
+
+
+def make_the_readers_files():
+    Path("my_module.py").write_text("from helpers import balance, balance as act, DownThenRight as MyAgent")
+    Path("my-study.toml").write_text("agents = 'q'")
+    shutil.copytree(ROOT / "examples", "examples")
+    shutil.copy("examples/my_map.txt", ".")
+    for name in ("a.demos", "b.demos"):
+        collect_demos("DemoGrid-v0", 3, seed=0).save(name)
+    random_demos("CartPole-v1", 2).save("poles.demos")
+    random_demos("minigrid:MiniGrid-Empty-Random-5x5-v0", 1).save("walls.demos")
+    Path("out/policies/DemoGrid-v0").mkdir(parents=True)
+    shutil.copy(ROOT / "tests/fixtures/version-1-q.policy", "out/policies/DemoGrid-v0/dqn-0.policy")
+    save_policy("dqn-0.policy", find_agent("q")(Setup(Demos.load("poles.demos").source)), "q")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_a_pages_commands_work(page, cli, monkeypatch):
+    """What trains is checked up to its first run, and a script plays in place of the keyboard."""
+    make_the_readers_files()
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(api, "carry_out", lambda design, *_, **__: Results([], make_plan(design)))
+    for words in commands(page):
+        options, line = make_parser().parse_args(words), " ".join(words)
+        if "minigrid_doorkey" in line or ("imitation:" in line and HAS_NATIVE_VECTOR) or words[0] == "speed":
+            continue  # These need sb3-contrib, the other stack, or a quiet machine.
+        if words[0] == "play":
+            Path(options.out).unlink(missing_ok=True)
+            random_demos(gym.make(options.env, **env_kwargs(options)), 2).save(options.out)
+        else:
+            cli(words + ["--episodes", "2"] * (words[0] == "record"))
+
+
+def test_links_lead_to_files():
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
+    ]
+    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
