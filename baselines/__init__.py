@@ -2,6 +2,6 @@
 
 from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
 from gym_demogrid.baselines.registry import AGENTS, find_agent
-from gym_demogrid.baselines.saving import load_policy, save_policy
+from gym_demogrid.baselines.saving import load_policy, policy_env, save_policy
 
-__all__ = ["AGENTS", "Agent", "Setup", "TrainingEnv", "find_agent", "load_policy", "save_policy"]
+__all__ = ["AGENTS", "Agent", "Setup", "TrainingEnv", "find_agent", "load_policy", "policy_env", "save_policy"]

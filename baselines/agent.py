@@ -1,6 +1,6 @@
 """The interface between the runner and an agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -12,6 +12,8 @@ from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoGridError
 
+BatchPolicy = Callable[[Any, Any], Any]  # From stacked observations and the last rewards to actions.
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -21,7 +23,8 @@ class Setup:
     demos: Demos | None = None  # None when a saved policy is loaded, or the env has no demonstrations.
     seed: int = 0
     error_rate: float = 0.0  # Of the demonstrator that recorded `demos`.
-    symmetries: Any = None  # What the env's `symmetries()` returns, if it has that method.
+    symmetries: Any = None  # What the env's `symmetries()` returns, where that can be believed.
+    demonstrator: Callable[[float, int], Any] | None = None  # Makes the env's own, from an error rate and a seed.
 
     @property
     def observation_space(self) -> gym.Space[Any]:
@@ -38,10 +41,6 @@ class Setup:
         return int(space.n)
 
 
-def symmetries_of(env: gym.Env[Any, Any]) -> Any:
-    return getattr(env.unwrapped, "symmetries", lambda: None)()
-
-
 class TrainingLanes(Protocol):
     """Envs side by side. After an episode ends, that env spends the next `step` on its reset."""
 
@@ -50,10 +49,8 @@ class TrainingLanes(Protocol):
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         """Returns stacked observations, rewards, terminated and truncated."""
 
-
-class RemoteLanes(TrainingLanes, Protocol):
     def take_tally(self) -> Any:
-        """What these envs have spent since the last call, for `TrainingEnv.charge`."""
+        """What remote lanes have spent since the last call, for `TrainingEnv.charge`."""
 
 
 class TrainingEnv(Protocol):
@@ -73,7 +70,10 @@ class TrainingEnv(Protocol):
     def lanes(self, count: int) -> TrainingLanes:
         """Many envs on the same budget."""
 
-    def remote_lanes(self, count: int) -> Callable[[], RemoteLanes]:
+    def vector(self, count: int) -> "gym.vector.VectorEnv[Any, Any, Any]":
+        """The same as a Gymnasium vector env, with infos, and the autoreset that is usual in its version."""
+
+    def remote_lanes(self, count: int) -> Callable[[], TrainingLanes]:
         """A function that can be sent to another process, to make envs there."""
 
     def charge(self, tally: Any) -> None:
@@ -98,8 +98,12 @@ class Agent:
     class Settings:
         """The fields of this dataclass can be overridden from the command line."""
 
+    settings: Any = None
     needs_demos: ClassVar[bool] = False
     uses_demos = True  # If false, it gets no verdict, and may stand as another's control.
+    chosen: Mapping[str, Any] = {}  # What it picked for itself in `learn`, reported beside its settings.
+    recolouring: Any = None  # The env's symmetries, if its policy needs them in order to act.
+    estimated: ClassVar[str | None] = None  # The name of the env's exact values that `estimates` should approach.
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         self.setup = setup
@@ -119,6 +123,17 @@ class Agent:
     def act(self, observation: Any) -> Any:
         """The action to evaluate, without exploration."""
         raise NotImplementedError(f"{type(self).__name__} has no act method")
+
+    def rewarded(self, reward: float) -> None:
+        """What the last action of an evaluation episode earned."""
+
+    def batch_policy(self, count: int) -> BatchPolicy | None:
+        """For `count` episodes that begin together. With None, they are played one at a time through `act`."""
+        return None
+
+    def estimates(self) -> list[float] | None:
+        """A value for each action, noted at each point of the curve."""
+        return None
 
     def get_weights(self) -> dict[str, Any] | None:
         """What `set_weights` needs to restore the policy, as arrays and plain data; None saves nothing."""

@@ -6,7 +6,8 @@ from typing import Any
 
 from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.baselines.settings import ranged
-from gym_demogrid.demonstrators import make_demonstrator
+from gym_demogrid.errors import DemoGridError
+from gym_demogrid.seeding import RANDOM_POLICY_OFFSET
 
 
 class RandomAgent(Agent):
@@ -17,7 +18,7 @@ class RandomAgent(Agent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         self.actions = copy.deepcopy(setup.action_space)
-        self.actions.seed(setup.seed + 10_000)  # Apart from an env that is reset with the same seed.
+        self.actions.seed(setup.seed + RANDOM_POLICY_OFFSET)
 
     def act(self, observation: Any) -> Any:
         return self.actions.sample()
@@ -35,10 +36,12 @@ class DemonstratorAgent(Agent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         error_rate = setup.error_rate if self.settings.error_rate is None else self.settings.error_rate
-        self.teacher = make_demonstrator(setup.source.make_env(), error_rate, setup.seed)
+        if setup.demonstrator is None:
+            raise DemoGridError(f"{setup.source} has no scripted demonstrator")
+        self.teacher = setup.demonstrator(error_rate, setup.seed)
 
     def reset(self) -> None:
         self.teacher.reset()
 
     def act(self, observation: Any) -> int:
-        return self.teacher(observation)
+        return self.teacher.act(observation)

@@ -5,9 +5,13 @@ from typing import Any
 
 from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.baselines.fixed import DemonstratorAgent, RandomAgent
-from gym_demogrid.baselines.registry import import_object
-from gym_demogrid.baselines.saving import load_policy
+from gym_demogrid.baselines.saving import open_policy
+from gym_demogrid.data.source import Source, same_wrappers
 from gym_demogrid.errors import DemoGridError, one_of
+from gym_demogrid.playing import as_policy
+from gym_demogrid.recipes.differences import described_differences
+from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.naming import import_object
 
 
 def follow_the_pole(observation: Any) -> int:
@@ -18,11 +22,15 @@ def follow_the_pole(observation: Any) -> int:
 _BUILT_IN: dict[str, Any] = {"random": RandomAgent, "demonstrator": DemonstratorAgent, "feedback": follow_the_pole}
 
 
+def policy_path(name: str, folder: Path = Path()) -> Path | None:
+    path = folder / Path(name).expanduser()
+    return path if name not in _BUILT_IN and (path.is_file() or path.suffix == ".policy") else None
+
+
 def find_policy(name: str, folder: Path = Path(), agent: Any = None) -> Any:
     """A built-in name, a saved policy's path from `folder`, or "module:function"."""
-    path = folder / Path(name).expanduser()
-    if name not in _BUILT_IN and (path.is_file() or path.suffix == ".policy"):
-        return load_policy(path, agent)
+    if path := policy_path(name, folder):
+        return open_policy(path, agent)[1]
     if ":" not in name:
         return _BUILT_IN[one_of("policy", name, [*_BUILT_IN, "module:function", "FILE.policy"])]
     policy = import_object(name)
@@ -31,26 +39,34 @@ def find_policy(name: str, folder: Path = Path(), agent: Any = None) -> Any:
     return policy
 
 
-def ready_policy(policy: Any, setup: Setup) -> Any:
-    """What `find_policy` found, built for this env or checked against it."""
-    if isinstance(policy, type):
-        return policy(setup) if issubclass(policy, Agent) else policy()
-    if hasattr(policy, "setup"):
-        policy.setup.source.check_fits(setup.observation_space, setup.action_space, "the policy")
-    if policy is follow_the_pole and setup.observation_space.shape != (4,):
-        raise DemoGridError(f"the feedback policy is for CartPole, not {setup.source}")
-    return policy
+def trained_on(policy: Any) -> Source | None:
+    return policy.setup.source if isinstance(policy, Agent) else None
+
+
+def check_policy(policy: Any, env: Env, transfer: bool) -> list[str]:
+    """Returns how the env differs from the policy's own. Its score there is true, if it sees what it always saw."""
+    here = Source.of(env)
+    if policy is follow_the_pole and here.observation_space.shape != (4,):
+        raise DemoGridError(f"the feedback policy is for CartPole, not {here}")
+    if (source := trained_on(policy)) is None:
+        return []
+    source.check_fits(here.observation_space, here.action_space, "the policy")
+    if source.is_known and not (transfer or same_wrappers(source.wrappers, here.wrappers)):
+        raise DemoGridError(
+            f"the policy was trained on {source}, and the env is {here}. Name its wrappers with --wrapper, or, "
+            "if you mean to play it all the same, add --transfer (transfer=True)"
+        )
+    differs = described_differences(source, env) or not same_wrappers(source.wrappers, here.wrappers)
+    return [f"was trained on {source}"] if differs else []
 
 
 class FixedPolicy(Agent):
-    """Any policy as an agent that learns nothing."""
+    """Any policy as an agent that needs no budget."""
 
     uses_demos = False
 
     def __init__(self, setup: Setup, policy: Any) -> None:
         super().__init__(setup)
-        self.policy = ready_policy(policy, setup)
-        self.act = getattr(self.policy, "act", self.policy)  # type: ignore[method-assign]
-        for name in ("reset", "rewarded"):
-            if hasattr(self.policy, name):
-                setattr(self, name, getattr(self.policy, name))
+        if isinstance(policy, type):
+            policy = policy(setup) if issubclass(policy, Agent) else policy()
+        vars(self).update(as_policy(policy)._asdict())

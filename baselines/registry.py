@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from gym_demogrid.errors import DemoGridError, one_of, require
+from gym_demogrid.errors import one_of, require
+from gym_demogrid.recipes.naming import import_object
 
 
 class BuiltIn(NamedTuple):
@@ -37,15 +38,6 @@ def is_built_in(name: str) -> bool:
     return name in AGENTS or name.startswith(SB3_PREFIX)
 
 
-def import_object(path: str) -> Any:
-    """What "module:name" names."""
-    module, _, name = path.partition(":")
-    try:
-        return getattr(import_module(module), name)
-    except Exception as error:  # The module is the user's, and importing it runs it.
-        raise DemoGridError(f"cannot load {path}: {type(error).__name__}: {error}") from error
-
-
 def find_agent(name: str) -> Any:
     """The class behind a built-in name, "sb3:ALGORITHM" or "module:Class"."""
     if name.startswith(SB3_PREFIX):
@@ -57,4 +49,4 @@ def find_agent(name: str) -> Any:
     if extra is not None:
         require("imitation" if extra == "imitation" else "stable_baselines3", extra)
     module, _, class_name = path.partition(":")
-    return getattr(import_module(f"{__package__}.{module}"), class_name)
+    return vars(import_module(f"{__package__}.{module}"))[class_name]

@@ -6,7 +6,7 @@ An object lists the attributes that change in its `checkpointed` tuple, or has `
 
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,16 +14,28 @@ from gym_demogrid.data.codec import decode, encode
 from gym_demogrid.data.trees import leaves, map_leaves
 
 
+@runtime_checkable
+class HasParts(Protocol):
+    checkpointed: tuple[str, ...]
+
+
+@runtime_checkable
+class HasState(Protocol):
+    def state_dict(self) -> Any: ...
+
+    def load_state_dict(self, state: Any) -> Any: ...
+
+
 def _is_tensor(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def _holds_objects(value: Any) -> bool:
-    return isinstance(value, dict | tuple) and any(hasattr(leaf, "checkpointed") for leaf in leaves(value))
+    return isinstance(value, dict | tuple) and any(isinstance(leaf, HasParts) for leaf in leaves(value))
 
 
 def arrays_of(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    if hasattr(value, "checkpointed"):
+    if isinstance(value, HasParts):
         for attribute in value.checkpointed:
             yield from arrays_of(f"{name}.{attribute}", getattr(value, attribute))
     elif _holds_objects(value):
@@ -38,14 +50,14 @@ def arrays_of(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "state_dict"):
+    if isinstance(value, HasState):
         return map_leaves(lambda leaf: leaf.cpu().numpy() if _is_tensor(leaf) else leaf, value.state_dict())
     return value.bit_generator.state if isinstance(value, np.random.Generator) else value
 
 
 def restored(name: str, value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     """Objects are changed in place. For anything else, this returns what replaces it."""
-    if hasattr(value, "checkpointed"):
+    if isinstance(value, HasParts):
         for attribute in value.checkpointed:
             setattr(value, attribute, restored(f"{name}.{attribute}", getattr(value, attribute), arrays))
     elif _holds_objects(value):
@@ -55,7 +67,7 @@ def restored(name: str, value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         return value.new_tensor(arrays[name])
     elif isinstance(value, np.ndarray):
         return arrays[name]
-    elif hasattr(value, "load_state_dict"):
+    elif isinstance(value, HasState):
         value.load_state_dict(map_leaves(_as_tensor, decode(arrays[name].data)))
     elif isinstance(value, np.random.Generator):
         value.bit_generator.state = decode(arrays[name].data)

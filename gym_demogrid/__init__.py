@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 # Inside a checkout this folder shadows the installed package, which alone has the mapped subpackages.
 __path__ = extend_path(__path__, __name__)
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.lazy import lazy_names

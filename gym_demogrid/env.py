@@ -35,6 +35,9 @@ class GridEnv(gym.Env[Any, Any], ABC):
 
     # Stored with demonstrations in place of arguments that point outside the file.
     portable_kwargs: Mapping[str, Any] = {}
+    # Where the runner evaluates, if not from the env's own starts.
+    evaluation_starts: tuple[tuple[int, int], ...] = ()
+    _runs_on_the_engine = True  # It does not hold for a subclass that overrides `step` or `reset`.
 
     def __init__(self, world: World, obs_mode: str, render_mode: str | None) -> None:
         self.world = world
@@ -66,11 +69,12 @@ class GridEnv(gym.Env[Any, Any], ABC):
         return partial(specialize(kernels.step_first, *arrays, 0), *arrays)
 
     @cached_property
-    def _observe(self) -> Callable[[], Any]:
+    def current_observation(self) -> Callable[[], Any]:
+        """Call it for the present observation."""
         return self.observer.reader(self.batch.views, self.batch.agents)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_advance", "_observe")}
+        return {name: value for name, value in vars(self).items() if name not in ("_advance", "current_observation")}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.batch.reset(self.batch.lanes, None if seed is None else [seed], options)
@@ -93,7 +97,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
             self._legal_actions = 0
         if self.render_mode == "human":
             self.render()
-        return self._observe(), reward, terminated, truncated, {"is_success": success, "stage": stage}
+        return self.current_observation(), reward, terminated, truncated, {"is_success": success, "stage": stage}
 
     def get_state(self) -> dict[str, np.ndarray]:
         """A snapshot as plain arrays, random state and step count included."""
@@ -110,7 +114,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
     def _show(self) -> Any:
         if self.render_mode == "human":
             self.render()
-        return self._observe()
+        return self.current_observation()
 
     def render(self) -> Any:
         return self.renderer.render(0)

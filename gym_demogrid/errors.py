@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import shlex
 from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
@@ -19,6 +20,24 @@ class DemoFileError(DemoGridError):
 
 class MissingExtraError(DemoGridError, ImportError):
     """An optional dependency that is not installed."""
+
+
+class NeedsOptionsError(DemoGridError):
+    """A file describes code that only the user may name. `options` are the words that name it."""
+
+    def __init__(self, problem: str, options: list[str]) -> None:
+        super().__init__(problem, options)
+        self.problem, self.options = problem, options
+
+    def __str__(self) -> str:
+        return (
+            f"{self.problem}. A file never chooses what is imported; if you trust this, add: {shlex.join(self.options)}"
+        )
+
+
+def printable(text: str) -> str:
+    """A file's own text must not be able to send control codes to the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int:

@@ -1,92 +1,98 @@
-"""Many envs of one id, stepped together on the engine. It works on both Gymnasium stacks."""
+"""Many envs of one recipe, stepped together: on the engine where that is provably the same, or else by Gymnasium."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
 
-from gym_demogrid.engine.batch import GridBatch, check_batch_size
-from gym_demogrid.engine.kernels import copy_outcomes
-from gym_demogrid.env import GridEnv
-from gym_demogrid.errors import DemoGridError, whole_number
-from gym_demogrid.rendering.renderer import Renderer
+from gym_demogrid.data.trees import map_leaves, map_space
+from gym_demogrid.playing import Step
+from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.offers import compiled_form
+from gym_demogrid.recipes.scoring import Score, Scorekeeper
+from gym_demogrid.recipes.success import SuccessRule
+
+Steps = tuple[Any, np.ndarray, np.ndarray, np.ndarray]  # Stacked observations, rewards, terminated and truncated.
 
 
-class Outcome(NamedTuple):
-    """What the last step gave each env. The arrays are the caller's to keep."""
-
-    reward: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    success: np.ndarray
-    stage: np.ndarray
+class Reset(NamedTuple):
+    seed: int | None
+    options: dict[str, Any] | None = None
 
 
-class Lanes:
-    """What the Gymnasium and SB3 vector envs share: a batch, its observations and its seeding."""
+class Lanes(Protocol):
+    """After an episode ends, that lane spends the next `step` on its reset, on every Gymnasium version."""
 
-    checkpointed = ("batch",)
+    ended: np.ndarray
 
-    def __init__(self, env_id: str, count: int, **kwargs: Any) -> None:
-        limit = kwargs.pop("max_episode_steps", None)
-        template = gym.make(env_id, **kwargs).unwrapped
-        if not isinstance(template, GridEnv):
-            raise DemoGridError(f"{env_id} is not a DemoGrid env, so it has no native vector form")
-        if limit is not None and limit < template.max_steps:  # As with one env, this can only shorten.
-            template.world.rules["max_steps"] = whole_number("max_episode_steps", limit, 1)
-        self.template, self.observer, world = template, template.observer, template.world
-        parts = getattr(self.observer.space, "spaces", {"": self.observer.space}).values()
-        observation_bytes = sum(int(np.prod(part.shape)) * part.dtype.itemsize for part in parts)
-        count = check_batch_size(count, world.shape[0] * world.shape[1] + observation_bytes)
-        self.batch = GridBatch(world, count, self.observer.view_length)
-        self.renderer = Renderer(self.batch, template.render_mode, template.metadata["render_fps"])
+    def reset(self, resets: Sequence[Reset]) -> Any: ...
 
-    def spread_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None] | None:
-        """One seed becomes seed, seed + 1, and so on, as in Gymnasium."""
-        count = len(self.batch.lanes)
-        if seed is None:
-            return None
-        if not isinstance(seed, Sequence | np.ndarray):
-            return range(whole_number("seed", seed, 0), int(seed) + count)
-        if len(seed) != count:
-            raise DemoGridError(f"expected {count} seeds, one for each env; got {len(seed)}")
-        return seed
+    def step(self, actions: Any) -> Steps: ...
 
-    def reset_each(self, seeds: Sequence[int | None], options: Sequence[dict[str, Any] | None]) -> Any:
-        """Reset every env with its own seed and options. Returns the observations."""
-        self.batch.reset(self.batch.lanes, seeds)
-        if any(options):
-            drawn = self.batch.agents["seed"].tolist()
-            for lane, own in enumerate(options):
-                self.batch.reset(self.batch.lanes[lane : lane + 1], drawn, own)
-        return self.observe()
+    def score(self, lane: int) -> Score:
+        """Of that lane's episode, ended or not."""
 
-    def step_or_restart(self, actions: Any) -> None:
-        """Next-step autoreset: an env whose episode has ended ignores its action and begins another."""
-        waiting = self.batch.over().nonzero()[0] if self.batch.over_count else None
-        self.batch.step(actions)
-        if waiting is not None:
-            self.batch.reset(waiting)
+    def close(self) -> None: ...
 
-    def observe(self) -> Any:
-        return self.observer.encode(self.batch.views, self.batch.agents)
 
-    def observe_each(self, lanes: np.ndarray) -> list[Any]:
-        """Separate observations for `lanes`, as single envs would give them."""
-        encoded = self.observer.encode(self.batch.views[lanes], self.batch.agents[lanes])
-        if isinstance(encoded, dict):
-            return [dict(zip(encoded, parts, strict=True)) for parts in zip(*encoded.values(), strict=True)]
-        return encoded.tolist() if encoded.ndim == 1 else list(encoded)
+def make_lanes(make_env: Callable[[], Env], count: int, rule: SuccessRule) -> Lanes:
+    first = make_env()
+    if compiled_form(first) and rule.function is None:  # A function needs whole episodes.
+        from gym_demogrid.compiled_lanes import CompiledLanes
 
-    def outcome(self) -> Outcome:
-        count = len(self.batch.lanes)
-        outcome = Outcome(
-            np.empty(count),
-            np.empty(count, bool),
-            np.empty(count, bool),
-            np.empty(count, bool),
-            np.empty(count, np.int64),
-        )
-        copy_outcomes(self.batch.agents, *outcome)
-        return outcome
+        return CompiledLanes(first, count, rule)
+    return GymnasiumLanes([first, *(make_env() for _ in range(count - 1))], rule)
+
+
+class _Lane(Scorekeeper):
+    """It resets itself and keeps its endings from the vector env, whose autoreset differs between versions."""
+
+    start, ending = Reset(None), (False, False)
+
+    def __init__(self, env: Env, rule: SuccessRule, first: Env) -> None:
+        super().__init__(env, rule)
+        # A custom space may be equal only to itself, which the vector env would refuse.
+        self.observation_space, self.action_space = first.observation_space, first.action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        start, self.start, self.ending = self.start, Reset(None), (False, False)
+        return super().reset(seed=start.seed, options=start.options)[0], {}
+
+    def step(self, action: Any) -> Step:
+        if any(self.ending):
+            return self.reset()[0], 0.0, False, False, {}
+        observation, reward, terminated, truncated, _ = super().step(action)
+        self.ending = terminated, truncated
+        return observation, float(reward), False, False, {}
+
+
+class GymnasiumLanes:
+    def __init__(self, envs: list[Env], rule: SuccessRule) -> None:
+        self._lanes = [_Lane(env, rule, envs[0]) for env in envs]
+        self._vector = gym.vector.SyncVectorEnv([partial(self._lanes.__getitem__, at) for at in range(len(envs))])
+        self._tree = map_space(lambda leaf: None, envs[0].observation_space)
+        self.ended = np.zeros(len(envs), bool)
+
+    def _stacked(self, observations: Any) -> Any:
+        """Gymnasium gives text and the like as tuples, which here stand for Tuple spaces."""
+        return map_leaves(lambda _, leaf: list(leaf) if isinstance(leaf, tuple) else leaf, self._tree, observations)
+
+    def reset(self, resets: Sequence[Reset]) -> Any:
+        for lane, start in zip(self._lanes, resets, strict=True):
+            lane.start = start
+        self.ended = np.zeros_like(self.ended)
+        return self._stacked(self._vector.reset()[0])
+
+    def step(self, actions: Any) -> Steps:
+        observations, rewards, *_ = self._vector.step(actions)
+        terminated, truncated = np.array([lane.ending for lane in self._lanes], bool).T.copy()
+        self.ended = terminated | truncated
+        return self._stacked(observations), rewards, terminated, truncated
+
+    def score(self, lane: int) -> Score:
+        return self._lanes[lane].score()
+
+    def close(self) -> None:
+        self._vector.close()

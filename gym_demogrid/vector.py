@@ -10,23 +10,16 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from gym_demogrid.compiled_lanes import CompiledLanes, Outcome
 from gym_demogrid.errors import DemoGridError, one_of
-from gym_demogrid.lanes import Lanes, Outcome
+from gym_demogrid.recipes.offers import compiled_form
 
 
 class GridVectorEnv(VectorEnv[Any, Any, Any]):
     """Gives exactly what `SyncVectorEnv` would give over single envs, in each autoreset mode."""
 
-    def __init__(
-        self,
-        env_id: str,
-        num_envs: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **kwargs: Any,
-    ) -> None:
-        mode = getattr(autoreset_mode, "value", autoreset_mode)
-        self.autoreset_mode = AutoresetMode(one_of("autoreset_mode", mode, [m.value for m in AutoresetMode]))
-        self.lanes = Lanes(env_id, num_envs, **kwargs)
+    def __init__(self, lanes: CompiledLanes, autoreset_mode: AutoresetMode = AutoresetMode.NEXT_STEP) -> None:
+        self.lanes, self.autoreset_mode = lanes, autoreset_mode
         self.batch, template = self.lanes.batch, self.lanes.template
         self.num_envs = len(self.batch.lanes)
         self.metadata = {**template.metadata, "autoreset_mode": self.autoreset_mode}
@@ -65,6 +58,9 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
             info = _info(outcome.success, outcome.stage, self._everyone)
         return self._show(), outcome.reward, outcome.terminated, outcome.truncated, info
 
+    def info(self) -> dict[str, Any]:
+        return _masked_info(self.lanes.outcome(), self._everyone)
+
     def _restart(self, outcome: Outcome) -> dict[str, Any]:
         over = self.batch.over()
         lanes, final = over.nonzero()[0], np.full(self.num_envs, None)
@@ -98,7 +94,7 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         return tuple(map(self.lanes.renderer.render, range(self.num_envs)))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self.lanes.renderer.close()
+        self.lanes.close()
 
 
 def _info(success: np.ndarray, stage: np.ndarray, mask: np.ndarray) -> dict[str, Any]:
@@ -109,8 +105,19 @@ def _masked_info(outcome: Outcome, mask: np.ndarray) -> dict[str, Any]:
     return _info(outcome.success & mask, outcome.stage * mask, mask)
 
 
-def __getattr__(env_id: str) -> Callable[..., GridVectorEnv]:
+def _make_vector(
+    env_id: str, num_envs: int = 1, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP, **kwargs: Any
+) -> VectorEnv[Any, Any, Any]:
+    name = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
+    mode = AutoresetMode(one_of("autoreset_mode", name, [known.value for known in AutoresetMode]))
+    if compiled_form(env := gym.make(env_id, **kwargs)):
+        return GridVectorEnv(CompiledLanes(env, num_envs), mode)
+    env.close()
+    return gym.vector.SyncVectorEnv([partial(gym.make, env_id, **kwargs)] * num_envs, autoreset_mode=mode)
+
+
+def __getattr__(env_id: str) -> Callable[..., VectorEnv[Any, Any, Any]]:
     """Resolve "gym_demogrid.vector:<id>". An entry point must be text for a spec to be saved as JSON."""
     if env_id not in gym.registry:
         raise AttributeError(env_id)
-    return partial(GridVectorEnv, env_id)
+    return partial(_make_vector, env_id)

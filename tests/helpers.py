@@ -157,7 +157,21 @@ class NestedEnv(gym.Env):
         return self.seen, float(won), True, False, {"is_success": won}
 
 
-for _name, _limit in (("CueEnv", 10), ("NestedEnv", 10), ("CountingEnv", None)):
+class Aim(gym.Env):
+    """Repeat the observed number."""
+
+    observation_space = action_space = spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.target = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.target, {}
+
+    def step(self, action):
+        return self.target, -float(abs(action - self.target)[0]), True, False, {}
+
+
+for _name, _limit in (("Aim", 1), ("CueEnv", 10), ("NestedEnv", 10), ("CountingEnv", None)):
     if f"{_name}-v0" not in gym.registry:
         gym.register(f"{_name}-v0", f"helpers:{_name}", max_episode_steps=_limit, disable_env_checker=True)
 

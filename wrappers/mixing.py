@@ -4,18 +4,19 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.data.trees import snapshot, stack
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
-from gym_demogrid.wrappers.outside_spec import OutsideSpec
+from gym_demogrid.recipes.fitting import fit_to_env
+from gym_demogrid.recipes.layers import OutsideSpec
 from gym_demogrid.wrappers.replay import Batch, DemoRatio, Priorities, Replay, SequenceBatch, Sequences
 
 
 class DemoMixingReplay(OutsideSpec):
     """Remembers what the agent does, and samples batches that mix it with demonstrations.
 
-    See `Replay`, which is `self.replay`, for the arguments.
+    See `Replay`, which is `self.replay`, for the arguments. Demonstrations from another env need `transfer`.
     """
 
     def __init__(
@@ -28,12 +29,14 @@ class DemoMixingReplay(OutsideSpec):
         capacity: int = 100_000,
         priorities: Priorities | None = None,
         sequences: Sequences | None = None,
+        transfer: bool = False,
     ) -> None:
         if not isinstance(env, gym.Env):
             raise DemoGridError(
                 f"expected one Gymnasium env, not {type(env).__name__}; for many, use Replay(lanes=...)"
             )
         super().__init__(env)
+        demos = None if demos is None else fit_to_env(as_demos(demos), env, transfer)
         self.replay = Replay(
             env.observation_space, env.action_space, demos, demo_ratio, capacity, 1, priorities, sequences, seed
         )

@@ -5,13 +5,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_demogrid.data.collect import fresh_seed, tape_for
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.replaying import reports_seed
+from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
-from gym_demogrid.wrappers.outside_spec import OutsideSpec
+from gym_demogrid.recipes.layers import OutsideSpec
+from gym_demogrid.recipes.offers import grid_inside
+from gym_demogrid.seeding import fresh_seed
 from gym_demogrid.wrappers.record_vector import RecordVectorDemonstrations
 from gym_demogrid.wrappers.recording import Recording
 
@@ -24,6 +25,7 @@ class RecordDemonstrations(OutsideSpec):
         path: The file. An existing one must be from the same env with the same settings.
         info_keys: The keys of `info` to store at each step.
         keep: Says whether to store an episode. By default all are stored.
+        success: What counts as one, as in "terminated". By default the env says.
     """
 
     def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -37,6 +39,7 @@ class RecordDemonstrations(OutsideSpec):
         path: FilePath,
         info_keys: Iterable[str] = (),
         keep: Callable[[Episode], Any] | None = None,
+        success: Any = None,
     ) -> None:
         if not isinstance(env, gym.Env):
             raise DemoGridError(
@@ -45,8 +48,8 @@ class RecordDemonstrations(OutsideSpec):
             )
         super().__init__(env)
         self._inner: Any = env.unwrapped
-        self._knows_seed = reports_seed(type(self._inner))
-        self._tape = tape_for(env, info_keys)
+        self._knows_seed = grid_inside(env) is not None  # Of every episode, also one that was given none.
+        self._tape = Tape.of(env, None, info_keys, success)
         self._recording = Recording(path, [self._tape], keep)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

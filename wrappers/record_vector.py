@@ -1,6 +1,7 @@
 """Recording on a vector env, in every autoreset mode."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,47 +11,77 @@ from gymnasium.vector.utils import iterate
 
 from gym_demogrid import compat
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.replaying import reports_seed
-from gym_demogrid.data.source import Source, alters_data, env_creator
+from gym_demogrid.data.source import Source, short_name
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.files import FilePath
+from gym_demogrid.recipes.layers import is_passive, name_of
+from gym_demogrid.recipes.offers import grid_inside
+from gym_demogrid.recipes.recipe import env_creator
+from gym_demogrid.recipes.success import LAST_STEP_KEY, Referee, SuccessRule
 from gym_demogrid.wrappers.recording import Recording
 
 
-def _lane_info(infos: dict[str, Any], lane: int, keys: Iterable[str]) -> dict[str, Any]:
-    """One env's share of a vector env's info."""
+def _lane_info(infos: dict[str, Any], lane: int, keys: Iterable[str] | None) -> dict[str, Any]:
+    """One env's share of a vector env's info: these keys, or all."""
     found = {}
-    for key in keys:
+    for key in [key for key in infos if key[0] != "_"] if keys is None else keys:
         if key in infos and (f"_{key}" not in infos or infos[f"_{key}"][lane]):
             value = infos[key]
             nested = isinstance(value, dict)
-            found[key] = _lane_info(value, lane, [k for k in value if k[0] != "_"]) if nested else value[lane]
+            found[key] = _lane_info(value, lane, None) if nested else value[lane]
     return found
+
+
+def _is_passive(name: str) -> bool:
+    return is_passive(name) or short_name(name) in ("RecordEpisodeStatisticsV0", RecordVectorDemonstrations.__name__)
+
+
+def _describe(core: Any, has_subenvs: bool) -> tuple[Source, bool]:
+    """The source of each env in it, and whether they are the engine's, which know the seed of every episode."""
+    if isinstance(core, gym.vector.SyncVectorEnv):
+        return Source.of(core.envs[0]), grid_inside(core.envs[0]) is not None
+    spec = core.get_attr("spec")[0] if has_subenvs else core.spec
+    creator = spec and env_creator(spec)
+    ours = isinstance(creator, type) and "GridEnv" in (base.__name__ for base in creator.__mro__)
+    single = None
+    if ours:  # One env, made here, says how to describe them all.
+        single = gym.make(spec.id, **spec.kwargs).unwrapped if has_subenvs else core.lanes.template
+    return Source.of_spec(core.single_observation_space, core.single_action_space, spec, single), ours
 
 
 class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore[misc]
     """What `RecordDemonstrations` returns for a vector env."""
 
     def __init__(
-        self, env: Any, path: FilePath, info_keys: Iterable[str] = (), keep: Callable[[Episode], Any] | None = None
+        self,
+        env: Any,
+        path: FilePath,
+        info_keys: Iterable[str] = (),
+        keep: Callable[[Episode], Any] | None = None,
+        success: Any = None,
     ) -> None:
         super().__init__(env)
         *wrappers, core = compat.vector_layers(env)
-        self._core = core
-        self._mode = compat.autoreset_mode(env)
+        self._core, self._mode, rule = core, compat.autoreset_mode(env), SuccessRule.of(success)
         # Sync and Async envs hold real envs, whose specs and generators can be read.
         self._has_subenvs = isinstance(core, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
-        spec = core.get_attr("spec")[0] if self._has_subenvs else core.spec
-        single = core.envs[0].unwrapped if hasattr(core, "envs") else None
-        self._ours = spec is not None and reports_seed(env_creator(spec))
-        if self._ours and single is None:  # One env, made here, says how to describe them all.
-            single = core.lanes.template if hasattr(core, "lanes") else gym.make(spec.id, **spec.kwargs).unwrapped
-        source = Source.of_spec(env.single_observation_space, env.single_action_space, spec, single)
-        source.wrappers += [[name, None] for w in reversed(wrappers) if alters_data(name := type(w).__name__)]
-        tapes = [Tape(source, spec and spec.reward_threshold, info_keys) for _ in range(env.num_envs)]
+        source, self._ours = _describe(core, self._has_subenvs)
+        outer = [[name, None] for name in map(name_of, reversed(wrappers)) if not _is_passive(name)]
+        source = replace(
+            source,
+            observation_space=env.single_observation_space,
+            action_space=env.single_action_space,
+            wrappers=source.wrappers + outer,
+            success=rule.text,
+        )
+        if isinstance(core, gym.vector.SyncVectorEnv) and not outer:
+            referees = [Referee.of(single, rule) for single in core.envs]
+        else:
+            referees = [replace(source.referee(), rule=rule)] * env.num_envs
+        tapes = [Tape(source, referee, info_keys) for referee in referees]
         self._recording = Recording(path, tapes, keep)
-        self._info_keys = (*tapes[0].info_keys, "is_success")
+        self._info_keys = None if rule.function else (*tapes[0].info_keys, LAST_STEP_KEY, rule.key)
 
     def _origins(self, lanes: Iterable[int], before_reset: bool) -> dict[int, Any]:
         if self._ours or not self._has_subenvs:

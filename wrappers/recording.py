@@ -25,7 +25,7 @@ class Recording:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy records from its next reset. The episode in progress is the original's to save."""
-        tapes = [Tape(tape.source, tape.reward_threshold, tape.info_keys) for tape in self.tapes]
+        tapes = [Tape(tape.source, tape.referee, tape.info_keys) for tape in self.tapes]
         return Recording, (self.appender.path, tapes, self.keep)
 
     def finish(self, lane: int) -> None:

@@ -7,10 +7,12 @@ import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.data.demos import Demos, as_demos
-from gym_demogrid.data.replaying import Replayer, check_observation, reports_seed
+from gym_demogrid.data.replaying import Replayer, check_observation
 from gym_demogrid.errors import DemoGridError, one_of, probability, whole_number
 from gym_demogrid.files import FilePath
-from gym_demogrid.wrappers.outside_spec import OutsideSpec
+from gym_demogrid.recipes.layers import OutsideSpec
+from gym_demogrid.recipes.offers import grid_inside
+from gym_demogrid.seeding import Stream
 
 
 class ResetToDemoState(OutsideSpec):
@@ -58,7 +60,7 @@ class ResetToDemoState(OutsideSpec):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._rng = np.random.default_rng([seed, self._seed or 0, 2])
+            self._rng = Stream.DEMO_STARTS.of(seed, self._seed or 0)
         if not options and self._rng.random() < self.share:
             return self._reset_to_demo()
         if seed is None and self._needs_seed:  # Otherwise the levels after a demonstration would repeat.
@@ -85,7 +87,6 @@ class ResetToDemoState(OutsideSpec):
 
     def _reseed(self) -> None:
         """From here on, chance must not repeat what it did in the demonstration."""
-        inner: Any = self.env.unwrapped
-        inner.np_random = np.random.default_rng(self._rng.integers(2**63))
-        if reports_seed(type(inner)):
-            inner.batch.agents["random"] = self._rng.integers(2**63)
+        self.env.unwrapped.np_random = np.random.default_rng(self._rng.integers(2**63))
+        if grid := grid_inside(self.env):
+            grid.batch.agents["random"] = self._rng.integers(2**63)

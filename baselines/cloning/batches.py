@@ -1,17 +1,17 @@
 """Batches of demonstrations for a recurrent network to clone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor
-from torch.nn import functional
 
-from gym_demogrid.baselines.nets.network import Network
-from gym_demogrid.baselines.nets.recurrent import NO_ACTION
+from gym_demogrid.baselines.nets.network import Network, Percepts
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.trees import map_leaves, pick
+from gym_demogrid.seeding import Stream
 
 
 class DemoBatches:
@@ -23,35 +23,39 @@ class DemoBatches:
     checkpointed = ("rng",)
 
     def __init__(self, demos: Demos, symmetries: Any, recolouring: Any, longest: int, seed: int) -> None:
-        self.symmetries, self.recolouring, self.rng = symmetries, recolouring, np.random.default_rng([seed, 4])
+        self.symmetries, self.recolouring, self.rng = symmetries, recolouring, Stream.CLONING.of(seed)
         episodes = demos.filter(lambda episode: episode.success is not False) or demos
         pieces = (_piece(episode, start, longest) for episode in episodes for start in range(0, len(episode), longest))
         self.pieces = sorted(pieces, key=len)
 
     def loss(self, network: Network, count: int) -> Tensor:
-        """The mean cross-entropy of the network's first outputs, as logits, on `count` episodes."""
-        episodes = self._draw(count)
+        return cloning_loss(network, *self.draw(network, count))
+
+    def draw(self, network: Network, count: int) -> tuple[Percepts, Tensor]:
+        """What the network reads along `count` episodes, and the actions that were taken."""
+        episodes = self._choose(count)
         steps = max(map(len, episodes))
 
-        def padded(*columns: Any, fill: int = 0) -> Any:
-            if isinstance(columns[0], list):
-                return columns[0]  # Text and the like, which no network reads.
-            batch = np.full((steps, count, *columns[0].shape[1:]), fill, columns[0].dtype)
+        def padded(batch: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray:
             for at, column in enumerate(columns):
                 batch[: len(column), at] = column[:steps]
             return batch
 
-        actions = padded(*(episode.actions.astype(np.int64) for episode in episodes), fill=NO_ACTION)
-        rewards = padded(*(episode.rewards for episode in episodes))
+        def with_zeros(*columns: Any) -> Any:
+            if isinstance(columns[0], list):
+                return columns[0]  # Text and the like, which no network reads.
+            return padded(np.zeros((steps, count, *columns[0].shape[1:]), columns[0].dtype), columns)
+
+        actions = padded(network.actions.none(steps, count), [episode.actions for episode in episodes])
+        rewards = with_zeros(*(episode.rewards for episode in episodes))
         percepts = network.percepts(
-            map_leaves(padded, *(episode.observations for episode in episodes)),
-            np.vstack([np.full(count, NO_ACTION), actions[:-1]]),
+            map_leaves(with_zeros, *(episode.observations for episode in episodes)),
+            np.concatenate([network.actions.none(1, count), actions[:-1]]),
             np.vstack([np.zeros(count), rewards[:-1]]),
         )
-        logits = network(percepts, network.zero_state(count))[0][..., : network.action_count]
-        return functional.cross_entropy(logits.flatten(0, 1), network.tensor(actions).flatten(), ignore_index=NO_ACTION)
+        return percepts, network.tensor(actions)
 
-    def _draw(self, count: int) -> list[Episode]:
+    def _choose(self, count: int) -> list[Episode]:
         # Reflecting at the ends keeps every piece equally likely.
         total = len(self.pieces)
         spread = max(total // 8, 1)
@@ -64,6 +68,12 @@ class DemoBatches:
         if self.recolouring is None:
             return episodes
         return [replace(e, observations=self.recolouring.recolourer(1)(e.observations)) for e in episodes]
+
+
+def cloning_loss(network: Network, percepts: Percepts, actions: Tensor) -> Tensor:
+    """The network's first outputs are the policy's."""
+    outputs = network(percepts, network.zero_state(actions.shape[1]))[0]
+    return network.actions.cloning_loss(outputs[..., : network.actions.size], actions)
 
 
 def _piece(episode: Episode, start: int, length: int) -> Episode:

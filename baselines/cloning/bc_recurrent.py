@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from gym_demogrid.baselines.agent import Setup
-from gym_demogrid.baselines.cloning.batches import DemoBatches
+from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
 from gym_demogrid.baselines.cloning.sweep import Cloning
+from gym_demogrid.baselines.nets.actions import distribution_for
 from gym_demogrid.baselines.nets.network import Network
-from gym_demogrid.baselines.nets.recurrent import RecurrentAgent, sample_actions
+from gym_demogrid.baselines.nets.recurrent import RecurrentAgent
 from gym_demogrid.baselines.settings import ranged
 
 
@@ -31,9 +32,9 @@ class RecurrentCloning(Cloning, RecurrentAgent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        actions = setup.action_count()
+        actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_space, actions, actions, self.settings.hidden_size)
+        self.network = Network(self.network_space, actions, actions.size, self.settings.hidden_size)
         self.network.to(self.settings.device)
 
     def fit(self, learning_rate: float) -> None:
@@ -43,10 +44,13 @@ class RecurrentCloning(Cloning, RecurrentAgent):
             setup.demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
         )
         optimizer = torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)
-        for _ in range(s.updates):
+        for update in range(s.updates):
+            percepts, actions = batches.draw(self.network, s.batch_size)
+            if update == 0:
+                self.network.fit_inputs(percepts)
             optimizer.zero_grad()
-            batches.loss(self.network, s.batch_size).backward()
+            cloning_loss(self.network, percepts, actions).backward()
             optimizer.step()
 
     def choose(self, outputs: torch.Tensor) -> np.ndarray:
-        return outputs.argmax(dim=-1).cpu().numpy() if self.greedy else sample_actions(outputs)
+        return self.network.actions.mode(outputs) if self.greedy else self.network.actions.sample(outputs)

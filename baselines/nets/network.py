@@ -8,11 +8,12 @@ from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gym_demogrid.baselines.nets.actions import ActionDistribution
 from gym_demogrid.baselines.nets.inputs import Inputs, is_image
 
 
 class Percepts(NamedTuple):
-    """What the network reads at each step, `[time, batch, ...]`. An episode's first previous action is -1."""
+    """What the network reads at each step, `[time, batch, ...]`. Before an episode's first, the action is `none`."""
 
     observations: dict[str, Tensor]
     previous_actions: Tensor
@@ -49,10 +50,11 @@ class ResNet(nn.Module):
         self.register_buffer("background", torch.zeros(shape))
         self.size = 2 * width * -(-shape[1] // 8) * -(-shape[2] // 8)
 
+    def fit_background(self, images: Tensor) -> None:
+        """Unless their mean is taken off, what never changes drowns out what does."""
+        self.background.copy_(images.float().mean(dim=0))
+
     def forward(self, images: Tensor) -> Tensor:
-        # Unless the first frames' mean is taken off, what never changes drowns out what does.
-        if not self.background.any():
-            self.background.copy_(images.float().mean(dim=0))
         return self.layers(((images - self.background) / 64).contiguous(memory_format=torch.channels_last))
 
 
@@ -105,7 +107,7 @@ class Network(nn.Module):
     def __init__(
         self,
         observation_space: spaces.Space[Any],
-        action_count: int,
+        actions: ActionDistribution,
         outputs: int,
         hidden_size: int,
         recurrent: bool = True,
@@ -113,12 +115,12 @@ class Network(nn.Module):
         resnet_blocks: int = 1,
     ) -> None:
         super().__init__()
-        self.inputs, self.action_count = Inputs(observation_space), action_count
+        self.inputs, self.actions = Inputs(observation_space), actions
         self.state_size = 2 * hidden_size * recurrent
         self.readers = nn.ModuleDict(
             {name: _reader(part, hidden_size, resnet_width, resnet_blocks) for name, part in self.inputs.parts.items()}
         )
-        self.history = nn.Linear(action_count + 2, hidden_size, bias=False)
+        self.history = nn.Linear(actions.code_size + 1, hidden_size, bias=False)
         self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
         self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
         if recurrent:
@@ -136,7 +138,13 @@ class Network(nn.Module):
         named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
         if self.mixed_precision:  # Once here, instead of at each pass over them.
             named = {name: part.bfloat16() if part.is_floating_point() else part for name, part in named.items()}
-        return Percepts(named, self.tensor(previous_actions).long(), self.tensor(previous_rewards).float())
+        return Percepts(named, self.tensor(previous_actions), self.tensor(previous_rewards).float())
+
+    def fit_inputs(self, percepts: Percepts) -> None:
+        """Take the inputs' statistics from these. Call it once, before training; they are saved with the weights."""
+        for name, reader in self.readers.items():
+            if isinstance(reader, nn.Sequential) and isinstance(resnet := reader[0], ResNet):
+                resnet.fit_background(percepts.observations[name].flatten(0, 1))
 
     def zero_state(self, count: int) -> Tensor:
         return torch.zeros(count, self.state_size, device=self.device)
@@ -149,7 +157,7 @@ class Network(nn.Module):
         return self.output(hidden.float()), state.float()
 
     def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
-        actions = functional.one_hot(percepts.previous_actions + 1, self.action_count + 1)
+        actions = self.actions.code(percepts.previous_actions)
         joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
         for name, reader in self.readers.items():
             joined = joined + reader(percepts.observations[name].flatten(0, 1)).view_as(joined)

@@ -1,24 +1,20 @@
 """Running a `Network` on envs and on replayed sequences."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gym_demogrid.baselines.agent import Agent
+from gym_demogrid.baselines.agent import Agent, BatchPolicy
 from gym_demogrid.baselines.nets.network import Network, Percepts
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
 from gym_demogrid.data.trees import map_leaves, stack
 from gym_demogrid.wrappers.replay import SequenceBatch
 
-NO_ACTION = -1
 
-
-def sample_actions(logits: Tensor) -> np.ndarray:
-    """By the Gumbel-max trick, which is quicker than `torch.multinomial`."""
-    return (logits - (-torch.rand_like(logits).log()).log()).argmax(dim=-1).cpu().numpy()
+def _none_where(mask: np.ndarray, actions: np.ndarray, network: Network) -> np.ndarray:
+    return np.where(mask.reshape(-1, *[1] * (actions.ndim - 1)), network.actions.none(len(mask)), actions)
 
 
 class Memory:
@@ -30,23 +26,26 @@ class Memory:
         """With the env's symmetries as `recolouring`, the network sees colours named in order of first sight."""
         self.network, self.state = network, network.zero_state(count)
         self.recolourer = None if recolouring is None else recolouring.recolourer(count)
-        self.actions, self.rewards = np.full(count, NO_ACTION), np.zeros(count, np.float32)
+        self.actions, self.rewards = network.actions.none(count), np.zeros(count, np.float32)
 
     def note(self, actions: np.ndarray, rewards: Any, restarted: np.ndarray | None = None) -> None:
         """Record what was done and earned. Envs that have `restarted` forget everything instead."""
         self.actions, self.rewards = actions, np.zeros(len(actions), np.float32) + rewards
         if restarted is not None and restarted.any():
-            self.actions, self.rewards = np.where(restarted, NO_ACTION, actions), self.rewards * ~restarted
+            self.actions, self.rewards = _none_where(restarted, actions, self.network), self.rewards * ~restarted
             self.state = self.state * self.network.tensor(~restarted)[:, None]
             if self.recolourer is not None:
                 self.recolourer.forget(restarted)
 
-    @torch.no_grad()
-    def see(self, observations: Any) -> Tensor:
+    def percepts_of(self, observations: Any) -> Percepts:
         if self.recolourer is not None:
             observations = self.recolourer(observations)
         now = map_leaves(lambda leaf: leaf if isinstance(leaf, list) else leaf[np.newaxis], observations)
-        self.percepts = self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
+        return self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
+
+    @torch.no_grad()
+    def see(self, observations: Any) -> Tensor:
+        self.percepts = self.percepts_of(observations)
         outputs, self.state = self.network(self.percepts, self.state)
         return outputs[0]
 
@@ -55,9 +54,8 @@ class RecurrentAgent(Agent):
     """Acting for an agent built on a `Network`. A subclass turns the network's outputs into actions."""
 
     network: Network
-    _policy: Callable[[Any, Any], np.ndarray] | None = None
+    _policy: BatchPolicy | None = None
     _reward = 0.0
-    recolouring: Any = None  # See `Memory`.
 
     @property
     def network_space(self) -> Any:
@@ -66,8 +64,7 @@ class RecurrentAgent(Agent):
     def choose(self, outputs: Tensor) -> np.ndarray:
         raise NotImplementedError
 
-    def batch_policy(self, count: int) -> Callable[[Any, Any], np.ndarray]:
-        """For `count` episodes that begin together: from observations and the last rewards to actions."""
+    def batch_policy(self, count: int) -> BatchPolicy:
         memory = Memory(self.network, count, self.recolouring)
 
         def policy(observations: Any, rewards: Any) -> np.ndarray:
@@ -84,10 +81,11 @@ class RecurrentAgent(Agent):
         """The reward for the last action, which the network reads with the next observation."""
         self._reward = reward
 
-    def act(self, observation: Any) -> int:
+    def act(self, observation: Any) -> Any:
         self._policy = self._policy or self.batch_policy(1)
         reward, self._reward = self._reward, 0.0
-        return int(self._policy(stack(self.setup.observation_space, [observation]), reward)[0])
+        action = self._policy(stack(self.setup.observation_space, [observation]), reward)[0]
+        return action if action.ndim else action.item()
 
     def get_weights(self) -> dict[str, Any]:
         return weights_of(self.network)
@@ -98,9 +96,11 @@ class RecurrentAgent(Agent):
 
 def sequence_percepts(network: Network, batch: SequenceBatch) -> Percepts:
     """One percept for each observation, the last included."""
-    first_action = np.where(batch.is_first, NO_ACTION, batch.previous_actions)
+    first_action = _none_where(batch.is_first, batch.previous_actions, network)
     return network.percepts(
-        batch.observations, np.vstack([first_action, batch.actions]), np.vstack([batch.previous_rewards, batch.rewards])
+        batch.observations,
+        np.concatenate([first_action[np.newaxis], batch.actions]),
+        np.vstack([batch.previous_rewards, batch.rewards]),
     )
 
 

@@ -66,8 +66,8 @@ class Sb3Agent(Agent):
     def learn(self, env: TrainingEnv, steps: int) -> None:
         model: Any = self.model
         model.set_env(InputsWrapper(env, self.inputs))
-        if hasattr(model, "exploration_schedule"):  # The budget may be in episodes, which SB3 cannot foresee.
-            schedule = model.exploration_schedule
+        if isinstance(model, stable_baselines3.DQN):  # The budget may be in episodes, which SB3 cannot foresee.
+            schedule: Any = model.exploration_schedule
             model.exploration_schedule = lambda _: schedule(1 - env.progress)
         model.learn(steps)
 

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from gym_demogrid.baselines.agent import Setup, TrainingEnv
 from gym_demogrid.baselines.cloning.batches import DemoBatches
+from gym_demogrid.baselines.nets.actions import distribution_for
 from gym_demogrid.baselines.nets.network import Network, has_fast_bfloat16
-from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent, sample_actions
+from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent
 from gym_demogrid.baselines.nets.weights import RandomState
 from gym_demogrid.baselines.ppo.rollouts import Collector, Rollout
 from gym_demogrid.baselines.settings import ranged
@@ -50,9 +51,9 @@ class DemoPPO(RecurrentAgent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        actions, self.uses_demos = setup.action_count(), self.settings.cloning_weight > 0
+        actions, self.uses_demos = distribution_for(setup), self.settings.cloning_weight > 0
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_space, actions, actions + 1, self.settings.hidden_size)
+        self.network = Network(self.network_space, actions, actions.size + 1, self.settings.hidden_size)
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
         self.network.to(self.settings.device)
@@ -89,8 +90,8 @@ class DemoPPO(RecurrentAgent):
         counts = ~rollout.percepts.ends
         shares = counts / counts.sum().clamp(min=1)
         outputs = self.network(rollout.percepts, rollout.first_state)[0]
-        log_probs = outputs[..., :-1].log_softmax(dim=-1)
-        ratios = (log_probs.gather(-1, rollout.actions[..., None])[..., 0] - rollout.log_probs).exp()
+        policy = self.network.actions.normalized(outputs[..., :-1])
+        ratios = (self.network.actions.log_prob(policy, rollout.actions) - rollout.log_probs).exp()
         centred = rollout.advantages - (rollout.advantages * shares).sum()
         # Without a floor, the noise of rollouts that found no reward would be scaled up to full size.
         spread = (centred.square() * shares).sum().sqrt()
@@ -99,10 +100,10 @@ class DemoPPO(RecurrentAgent):
         # The bonus shrinks with the advantages, or it would undo the cloned policy before any reward came.
         bonus = entropy_weight * spread / divisor
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - s.clip, 1 + s.clip) * advantages)
-        entropy = -(log_probs.exp() * log_probs).sum(dim=-1)
+        entropy = self.network.actions.entropy(policy)
         value_error = (outputs[..., -1] - rollout.returns).square()
         return ((s.value_weight * value_error - gain - bonus * entropy) * shares).sum()
 
     def choose(self, outputs: Tensor) -> np.ndarray:
         """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""
-        return sample_actions(outputs[..., :-1])
+        return self.network.actions.sample(outputs[..., :-1])

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gym_demogrid.baselines.agent import TrainingLanes
 from gym_demogrid.baselines.nets.network import Percepts
-from gym_demogrid.baselines.nets.recurrent import Memory, sample_actions
+from gym_demogrid.baselines.nets.recurrent import Memory
 
 
 class Rollout(NamedTuple):
@@ -38,7 +38,7 @@ def advantages_of(
 
 
 class Collector:
-    """The network's outputs are one logit for each action and then a value."""
+    """The network's outputs are its policy's, and then a value."""
 
     checkpointed = ("lanes", "memory", "observations", "ended", "reward_scale", "steps")
 
@@ -47,13 +47,14 @@ class Collector:
         self.observations, self.ended = lanes.reset(), np.zeros(len(memory.actions), bool)
         self.reward_scale = reward_scale  # The largest reward so far, so that values stay near 1.
         self.steps = 0
+        self.network.fit_inputs(memory.percepts_of(self.observations))
 
     def collect(self, length: int, gamma: float, smoothing: float) -> Rollout:
         memory, first_state = self.memory, self.memory.state
         rows: list[tuple[Any, ...]] = []
         for _ in range(length):
             outputs = memory.see(self.observations)
-            actions = sample_actions(outputs[:, :-1])
+            actions = self.network.actions.sample(outputs[:, :-1])
             self.observations, rewards, terminated, truncated = self.lanes.step(actions)
             rows.append((memory.percepts, outputs, actions, rewards, terminated, self.ended))
             memory.note(actions, rewards, restarted=self.ended)
@@ -76,7 +77,8 @@ class Collector:
             torch.cat([step.previous_rewards for step in percepts]),
             tensor(resets),
         )
-        log_probs = outputs[..., :-1].log_softmax(dim=-1).gather(-1, tensor(actions)[..., None])[..., 0]
+        distribution = self.network.actions
+        log_probs = distribution.log_prob(distribution.normalized(outputs[..., :-1]), tensor(actions))
         return Rollout(
             joined, first_state, tensor(actions), log_probs, tensor(advantages), tensor(advantages + values[:-1])
         )

@@ -12,21 +12,28 @@ from gym_demogrid.baselines.nets.recurrent import Memory
 from gym_demogrid.baselines.r2d3.settings import R2D3Settings
 from gym_demogrid.baselines.r2d3.targets import actor_epsilons, dueling, rescale, unrescale
 from gym_demogrid.data.trees import pick_rows
+from gym_demogrid.seeding import Stream
 
 
 class Actors:
     checkpointed = ("lanes", "network", "rng", "memory", "ended", "state_before", "q")
 
     def __init__(
-        self, lanes: TrainingLanes, learner: Network, replay: Any, settings: R2D3Settings, seed: int, share: range
+        self,
+        lanes: TrainingLanes,
+        observations: Any,
+        learner: Network,
+        replay: Any,
+        settings: R2D3Settings,
+        seed: int,
+        share: range,
     ) -> None:
-        """`lanes` are the `share` of the replay's lanes that this process plays."""
+        """`lanes` are the `share` of the replay's lanes that this process plays, just reset to `observations`."""
         self.lanes, self.learner, self.replay, self.gamma = lanes, learner, replay, settings.gamma
-        observations, self.places = lanes.reset(), np.array(share)
-        Memory(learner, len(share)).see(observations)  # Its first frames set the background that all copies share.
+        self.places = np.array(share)
         self.network = copy.deepcopy(learner)
         self.epsilons = actor_epsilons(settings.actors, settings.epsilon, settings.epsilon_spread)[self.places]
-        self.rng = np.random.default_rng([seed, 3])
+        self.rng = Stream.EXPLORATION.of(seed)
         self.memory = Memory(self.network, len(share))
         self.ended = np.zeros(len(share), bool)
         replay.begin(observations, self.places)

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from gym_demogrid.baselines.agent import Setup, TrainingEnv
+from gym_demogrid.baselines.nets.actions import Categorical
 from gym_demogrid.baselines.nets.network import Network
-from gym_demogrid.baselines.nets.recurrent import RecurrentAgent, sequence_percepts, unroll
+from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.r2d3.actors import Actors
 from gym_demogrid.baselines.r2d3.ray_actors import RayActors
 from gym_demogrid.baselines.r2d3.settings import PRESETS, R2D3Settings
@@ -18,6 +19,7 @@ from gym_demogrid.baselines.settings import make_settings
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.trees import leaves
 from gym_demogrid.errors import one_of, require, whole_number
+from gym_demogrid.seeding import Stream
 from gym_demogrid.wrappers.replay import Priorities, Replay, Sequences
 
 DEMO_STEPS_REFRESHED = 8192  # At each target update, so that the cost does not grow with the demonstrations.
@@ -45,10 +47,16 @@ class R2D3(RecurrentAgent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        s, actions = self.settings, setup.action_count()
+        s, actions = self.settings, Categorical(setup.action_count())
         self.uses_demos = s.demo_ratio > 0
         self.network = Network(
-            setup.observation_space, actions, actions + 1, s.hidden_size, s.recurrent, s.resnet_width, s.resnet_blocks
+            setup.observation_space,
+            actions,
+            actions.size + 1,
+            s.hidden_size,
+            s.recurrent,
+            s.resnet_width,
+            s.resnet_blocks,
         ).to(s.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
@@ -58,7 +66,9 @@ class R2D3(RecurrentAgent):
             with closing(RayActors(env, self.network, replay, s, seed)) as actors:
                 self._train(env, steps, replay, actors)
         else:
-            self._train(env, steps, replay, Actors(env.lanes(s.actors), self.network, replay, s, seed, range(s.actors)))
+            lanes = env.lanes(s.actors)
+            self.network.fit_inputs(Memory(self.network, s.actors).percepts_of(first := lanes.reset()))
+            self._train(env, steps, replay, Actors(lanes, first, self.network, replay, s, seed, range(s.actors)))
 
     def _train(self, env: TrainingEnv, steps: int, replay: Replay, actors: Actors | RayActors) -> None:
         s: R2D3Settings = self.settings
@@ -102,7 +112,7 @@ class R2D3(RecurrentAgent):
             return demos
         size = sum(leaf.nbytes for episode in demos for leaf in leaves(episode.observations))
         copies = min(self.settings.demo_copies, MOST_COPIED_BYTES // size)
-        numbers = np.random.default_rng([self.setup.seed, 5]).integers(len(symmetries), size=(copies, len(demos)))
+        numbers = Stream.DEMO_COPIES.of(self.setup.seed).integers(len(symmetries), size=(copies, len(demos)))
         turned = (
             symmetries.apply(episode, number)
             for row in numbers.tolist()

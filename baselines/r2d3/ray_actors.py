@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_demogrid.baselines.agent import RemoteLanes, TrainingEnv
+from gym_demogrid.baselines.agent import TrainingEnv, TrainingLanes
 from gym_demogrid.baselines.cluster import connect
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import Memory
@@ -16,6 +16,7 @@ from gym_demogrid.baselines.nets.weights import load_weights, weights_of
 from gym_demogrid.baselines.r2d3.actors import Actors
 from gym_demogrid.baselines.r2d3.settings import R2D3Settings
 from gym_demogrid.errors import DemoGridError
+from gym_demogrid.seeding import Stream
 from gym_demogrid.wrappers.replay import Replay
 
 ROUNDS_IN_A_MESSAGE = 8
@@ -26,21 +27,21 @@ class _Outbox:
     """Takes the replay's place in an actor's process, and keeps the calls for the learner to make."""
 
     def __init__(self) -> None:
-        self.calls: list[tuple[str, tuple[Any, ...]]] = []
+        self.calls: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
 
     def begin(self, *arguments: Any) -> None:
-        self.calls.append(("begin", arguments))
+        self.calls.append((Replay.begin, arguments))
 
     def add(self, *arguments: Any) -> None:
-        self.calls.append(("add", arguments))
+        self.calls.append((Replay.add, arguments))
 
 
 class R2D3Actor:
     def __init__(
-        self, make_lanes: Callable[[], RemoteLanes], network: Network, settings: R2D3Settings, seed: int, share: range
+        self, make_lanes: Callable[[], TrainingLanes], network: Network, settings: R2D3Settings, seed: int, share: range
     ) -> None:
         self.lanes, self.outbox = make_lanes(), _Outbox()
-        self.actors = Actors(self.lanes, network, self.outbox, settings, seed, share)
+        self.actors = Actors(self.lanes, self.lanes.reset(), network, self.outbox, settings, seed, share)
 
     def play(self, weights: dict[str, Any] | None) -> tuple[list[Any], Any]:
         if weights is not None:  # Ray hands arrays over read-only.
@@ -57,8 +58,8 @@ class RayActors:
     def __init__(self, env: TrainingEnv, learner: Network, replay: Replay, settings: R2D3Settings, seed: int) -> None:
         self.ray = connect(settings.ray_address)
         self.env, self.learner, self.replay, self.settings = env, learner, replay, settings
-        self.rng = np.random.default_rng([seed, 7])
-        Memory(learner, settings.actors).see(env.lanes(settings.actors).reset())  # Sets the images' background.
+        self.rng = Stream.RAY_ACTORS.of(seed)
+        learner.fit_inputs(Memory(learner, settings.actors).percepts_of(env.lanes(settings.actors).reset()))
         edges = np.linspace(0, settings.actors, settings.ray_actors + 1).astype(int).tolist()
         self.turns = deque(self._start(range(*pair)) for pair in pairwise(edges))
         self.weights: dict[str, Any] | None = None
@@ -90,7 +91,7 @@ class RayActors:
         self.up_to_date.add(share)
         self.env.charge(tally)
         for method, arguments in calls:
-            getattr(self.replay, method)(*arguments)
+            method(self.replay, *arguments)
 
     def close(self) -> None:
         for _, actor, _ in self.turns:

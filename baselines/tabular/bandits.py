@@ -8,6 +8,7 @@ import numpy as np
 from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
 from gym_demogrid.baselines.settings import ranged
 from gym_demogrid.errors import DemoGridError
+from gym_demogrid.seeding import Stream
 
 
 class SampleAverage(Agent):
@@ -18,7 +19,7 @@ class SampleAverage(Agent):
         epsilon: float = ranged(0.1, 0, 1)
 
     uses_demos = False
-    estimated = "action_values"  # The env's exact values that `estimates` should approach.
+    estimated = "action_values"
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
@@ -28,7 +29,7 @@ class SampleAverage(Agent):
         return (self.totals / np.maximum(self.counts, 1)).tolist()
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
-        rng = np.random.default_rng([self.setup.seed, 6])
+        rng = Stream.BANDIT.of(self.setup.seed)
         env.reset()
         for _ in range(steps):
             explores = rng.random() < self.settings.epsilon

@@ -34,9 +34,11 @@ def _estimate(values: np.ndarray, samples: Sequence[Sample]) -> Estimate:
 def interquartile_mean(tasks: Sequence[Sample]) -> Estimate:
     scores = np.concatenate([task.scores for task in tasks])
     order = scores.argsort()
-    reached = np.hstack([task.counts for task in tasks])[:, order].cumsum(axis=1) / len(scores)
-    shares = np.diff(reached.clip(0.25, 0.75), axis=1, prepend=0.25)
-    return _estimate(2 * shares @ scores[order], tasks)
+    # Whole scores are dropped, a quarter of them rounded down from each end, as in rliable and SciPy's trim_mean.
+    first, last = len(scores) // 4, len(scores) - len(scores) // 4
+    reached = np.hstack([task.counts for task in tasks])[:, order].cumsum(axis=1)
+    kept = np.diff(reached.clip(first, last), axis=1, prepend=first)
+    return _estimate(kept @ scores[order] / (last - first), tasks)
 
 
 def improvement(ours: Sequence[Sample], theirs: Sequence[Sample]) -> Estimate:

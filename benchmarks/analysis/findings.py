@@ -53,13 +53,17 @@ def findings(summary: Summary) -> Iterator[Finding]:
     problem = summary.problem
     # Where states recur, a table of the demonstrated actions is their level. Elsewhere it knows almost nothing.
     tabular = isinstance(problem.source.observation_space, Discrete) or problem.starts
-    frozen = next((a for a in summary.finished if tabular and summary.entries[a].contestant.name == "frozen"), None)
+    frozen = next((a for a in summary.finished if tabular and summary.trials[a].contestant.name == "frozen"), None)
     frozen_level = v.Scores(summary.estimate(frozen, "mean_return"), len(summary.finished[frozen])) if frozen else None
     for agent, runs in summary.finished.items():
         if not runs[0].uses_demos or agent == frozen:
             continue
         if frozen is None and problem.starts:
             text = "The evaluation has other starts than the demonstrations. Add the frozen agent to stand for them."
+            yield Finding(agent, v.Verdict(v.CANNOT_TELL, False, [], []), text)
+            continue
+        if (frozen is None and not problem.demos_are_comparable) or any(run.cut_episodes for run in runs):
+            text = "Its return and the demonstrations' are from different envs or limits, so they cannot be compared."
             yield Finding(agent, v.Verdict(v.CANNOT_TELL, False, [], []), text)
             continue
         learner, control = _scores(summary, agent), _control(summary, agent)
@@ -73,12 +77,12 @@ def findings(summary: Summary) -> Iterator[Finding]:
 
 def _own_level(summary: Summary, agent: str) -> v.Scores:
     """Recorded demonstrations are the same for every seed, so what is uncertain is their few episodes."""
-    if (recorded := summary.entries[agent].problem.recorded) is None:
+    if (recorded := summary.trials[agent].problem.recorded) is None:
         returns, lengths = (summary.estimate(agent, name) for name in ("demo_return", "demo_successful_length"))
         return v.Scores(returns, len(summary.finished[agent]), length=lengths)
-    whole = [episode for episode in recorded if not episode.cut]
+    whole = [episode for episode in recorded.demos if not episode.cut]
     lengths = estimate([len(episode) for episode in whole if episode.success])
-    return v.Scores(estimate([episode.total_reward for episode in whole]), len(whole), length=lengths)
+    return v.Scores(estimate(recorded.whole_returns), len(whole), length=lengths)
 
 
 def _scores(summary: Summary, agent: str) -> v.Scores:
@@ -95,9 +99,9 @@ def _scores(summary: Summary, agent: str) -> v.Scores:
 
 def _control(summary: Summary, agent: str) -> str | None:
     """The same learner, or its subclass or base, with the same settings and budget and no demonstrations."""
-    ours, our_class = summary.finished[agent][0], summary.entries[agent].contestant.agent_class()
+    ours, our_class = summary.finished[agent][0], summary.trials[agent].contestant.agent_class()
     for other in summary.controls:
-        theirs, their_class = summary.finished[other][0], summary.entries[other].contestant.agent_class()
+        theirs, their_class = summary.finished[other][0], summary.trials[other].contestant.agent_class()
         shared = {name: value for name, value in theirs.settings.items() if name not in DEMO_SETTINGS}
         related = issubclass(our_class, their_class) or issubclass(their_class, our_class)
         if related and theirs.budget == ours.budget and shared.items() <= ours.settings.items():

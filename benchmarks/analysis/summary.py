@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from gym_demogrid.baselines.agent import Setup
 from gym_demogrid.baselines.fixed import RandomAgent
 from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE, Curves
 from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
-from gym_demogrid.benchmarks.planning.plan import Entry
-from gym_demogrid.benchmarks.trial.evaluation import evaluate
+from gym_demogrid.benchmarks.trial.evaluation import Evaluator
 from gym_demogrid.benchmarks.trial.meter import means
-from gym_demogrid.benchmarks.trial.problem import EVALUATION, Problem
+from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.run import Run
-from gym_demogrid.worlds.table import TableEnv
+from gym_demogrid.benchmarks.trial.trial import Trial
+from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.offers import HasExactValues, HasOptimum, offered
+from gym_demogrid.recipes.statistics import Statistics
+from gym_demogrid.seeding import Purpose
 
 RANDOM_PLAY_STEPS = 20_000
 
@@ -25,7 +28,7 @@ RANDOM_PLAY_STEPS = 20_000
 @dataclass
 class Summary:
     problem: Problem
-    entries: dict[str, Entry]  # By label.
+    trials: dict[str, Trial]  # One of each agent's, by label.
     all_runs: list[Run]
 
     @cached_property
@@ -56,49 +59,68 @@ class Summary:
 
     @property
     def title(self) -> str:
-        return self.problem.name if self.problem.condition else str(self.problem.source)
+        return (
+            self.problem.name
+            if self.problem.swept or self.problem.env != self.problem.source.env_id
+            else str(self.problem.source)
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What makes the figures mean something else than usual."""
+        problem = self.problem
+        notes = [note for trial in self.trials.values() for note in trial.problem.notes]
+        if not problem.evaluation.follows_seeds:
+            notes.append(
+                "this env does not repeat an episode from its reset seed, so agents may meet different episodes, "
+                "and the evaluation's may be among those of training or the demonstrations"
+            )
+        for agent, runs in self.finished.items():
+            if cut := sum(run.cut_episodes for run in runs):
+                notes.append(
+                    f"{cut:,} of {agent}'s evaluation episodes had not ended after {problem.longest_episode:,} steps "
+                    "and were cut, so its return is partial. Set a time limit with max_episode_steps"
+                )
+        return list(dict.fromkeys(notes))
 
     @cached_property
-    def made_env(self) -> Any:
-        """Closed, and only for what it says about itself."""
-        with self.problem.make_env() as env:
+    def env(self) -> Env:
+        """The evaluation's. Closed, and only for what it says about itself."""
+        with closing(self.problem.recipe.for_evaluation.make()) as env:
             return env
-
-    @property
-    def env(self) -> Any:
-        return self.made_env.unwrapped
-
-    @property
-    def layout(self) -> np.ndarray | None:
-        return self.env.world.layout if isinstance(self.env, TableEnv) else None
 
     @cached_property
     def optimum(self) -> float | None:
-        return self.problem.optimum(self.env)
+        """The best expected return over the evaluation's starts, where the env can compute it exactly."""
+        problem, env = self.problem, offered(self.env, HasOptimum)  # type: ignore[type-abstract]
+        if env is None or (problem.evaluation.time_limit or math.inf) < env.max_steps:
+            return None
+        best = [env.optimal_return(start) for start in problem.starts or [None]]
+        return float(np.mean(np.resize(best, problem.evaluation_episodes)))
 
     @cached_property
     def random_return(self) -> float:
         """From whole rounds of the evaluation's starts. NaN if the env fails under random play."""
-        starts = len(self.problem.starts) or 1
-        rounds = min(max(RANDOM_PLAY_STEPS // (self.problem.episode_limit * starts), 5), 5000)
-        problem = replace(self.problem, evaluation_episodes=rounds * starts)
+        problem, starts = self.problem, len(self.problem.starts) or 1
+        rounds = min(max(RANDOM_PLAY_STEPS // ((problem.evaluation.time_limit or 1000) * starts), 5), 5000)
+        resets = problem.resets(0, Purpose.EVALUATION, rounds * starts)
         try:
-            with problem.make_env() as env:
-                played = evaluate(RandomAgent(Setup(problem.source)), problem, env, problem.resets(0, EVALUATION))
+            with closing(Evaluator.of(problem, Statistics())) as evaluator:
+                return means(evaluator.play(RandomAgent(Setup(problem.source)), resets)).episode_return
         except Exception:  # The env is the user's, and the rest of the report does not need this.
             return math.nan
-        return means(played).episode_return
 
     @cached_property
     def demo_return(self) -> float:
-        usual = (run for run in self.all_runs if self.entries[run.agent].problem.demo_count == self.problem.demo_count)
+        usual = (run for run in self.all_runs if self.trials[run.agent].problem.demo_count == self.problem.demo_count)
         return estimate(list({run.seed: run.demo_return for run in usual if run.status == "ok"}.values())).mean
 
     @cached_property
     def scale(self) -> tuple[float, float] | None:
         """The returns that count as 0 and 1: random play's, and the optimum or else the demonstrations'."""
-        top = self.demo_return if self.optimum is None else self.optimum
-        known = not (self.problem.fixed_policies or math.isnan(top)) and top > self.random_return + 1e-9
+        teacher = self.demo_return if self.problem.demos_are_comparable else math.nan
+        top = teacher if self.optimum is None else self.optimum
+        known = self.problem.trains and not math.isnan(top) and top > self.random_return + 1e-9
         return (self.random_return, top) if known else None
 
     def scaled(self, agent: str) -> np.ndarray:
@@ -109,7 +131,16 @@ class Summary:
         return np.array([episode.episode_return for run in self.by_agent[agent] for episode in run.episodes])
 
     def estimate(self, agent: str, column: str) -> Estimate:
-        return estimate([getattr(run, column) for run in self.by_agent[agent]])
+        return estimate(self.values(agent, column))
+
+    def values(self, agent: str, column: str) -> np.ndarray:
+        values = np.array([vars(run)[column] for run in self.by_agent[agent]], float)
+        # An env that speaks only of its successes says nothing in a run that has none.
+        return np.nan_to_num(values) if column == "success_rate" and self.reports_success else values
+
+    @cached_property
+    def reports_success(self) -> bool:
+        return any(not math.isnan(run.success_rate) for run in self.all_runs)
 
     def score(self, agent: str, column: str) -> Estimate:
         """A column of results.csv; "throughout", the held-out curve's mean; or "early", the first training return."""
@@ -117,8 +148,14 @@ class Summary:
             return self.curves[agent].mean_over("train_return", EARLY_SHARE)
         return self.curves[agent].mean_over("mean_return") if column == "throughout" else self.estimate(agent, column)
 
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        env = offered(self.env, HasExactValues)  # type: ignore[type-abstract]
+        return env.action_names if env else ()
+
     def exact_values(self, agent: str) -> np.ndarray | None:
         """What a bandit learner's estimates should approach."""
-        if not self.finished[agent][0].estimates:
+        env = offered(self.env, HasExactValues)  # type: ignore[type-abstract]
+        if env is None or not self.finished[agent][0].estimates:
             return None
-        return getattr(self.env, self.entries[agent].contestant.agent_class().estimated, None)
+        return env.exact_values(self.trials[agent].contestant.agent_class().estimated)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gym_demogrid.benchmarks.analysis.intervals import UNKNOWN, Estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.tables import Table
-from gym_demogrid.benchmarks.planning.notation import describe, qualified
+from gym_demogrid.benchmarks.notation import describe, qualified
 
 
 class Sweep(NamedTuple):
@@ -34,14 +34,14 @@ def sweeps(summaries: Sequence[Summary]) -> Iterator[Sweep]:
     by_env: dict[str, list[tuple[Summary, str, dict[str, str]]]] = {}
     for summary in summaries:
         for agent in summary.finished:
-            swept = summary.problem.condition | summary.entries[agent].contestant.swept
-            by_env.setdefault(summary.problem.spec.id, []).append((summary, agent, swept))
+            swept = summary.problem.swept | summary.trials[agent].contestant.swept
+            by_env.setdefault(summary.problem.env, []).append((summary, agent, swept))
     for env, points in by_env.items():
         for variable in dict.fromkeys(name for _, _, swept in points for name in swept):
             values = dict.fromkeys(swept[variable] for _, _, swept in points if variable in swept)
             sweep = Sweep(env, variable, list(values), {})
             for summary, agent, swept in points:
                 held = describe({name: value for name, value in swept.items() if name != variable})
-                name = qualified(summary.entries[agent].contestant.family, held)
+                name = qualified(summary.trials[agent].contestant.family, held)
                 sweep.series.setdefault(name, {})[swept.get(variable, "")] = summary, agent
             yield sweep

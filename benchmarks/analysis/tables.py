@@ -14,7 +14,7 @@ SPENT = ("Training return", "Steps", "Seconds")
 
 def overview(summaries: Sequence[Summary]) -> Table:
     """With several envs, each agent's median over seeds on each: success, or else return."""
-    if len({summary.problem.spec.id for summary in summaries}) < 2:
+    if len({summary.problem.env for summary in summaries}) < 2:
         return []
     agents = list(dict.fromkeys(agent for summary in summaries for agent in summary.by_agent))
     rows = ([summary.problem.name, *(_median_score(summary, agent) for agent in agents)] for summary in summaries)
@@ -24,34 +24,36 @@ def overview(summaries: Sequence[Summary]) -> Table:
 def _median_score(summary: Summary, agent: str) -> str:
     if not (runs := summary.by_agent.get(agent)):
         return "-"
-    success = np.median([run.success_rate for run in runs])
+    success = np.median(summary.values(agent, "success_rate"))
     return f"{np.median([run.mean_return for run in runs]):.3f}" if np.isnan(success) else f"{success:.1%}"
 
 
 def facts(summary: Summary) -> list[str]:
     problem = summary.problem
-    if problem.fixed_policies:
-        return ["one episode from each reset seed"]
+    about_the_env = [f"time limit {limit:,}"] if (limit := problem.evaluation.time_limit) else []
+    about_the_env += [f"success: {rule}"] if (rule := problem.recipe.success.text) else []
+    if summary.title != str(problem.source) != problem.env:
+        about_the_env.insert(0, f"env {problem.source}")
+    if problem.evaluation is not problem.training:
+        about_the_env.insert(0, f"evaluated on {problem.evaluation.source}")
+    if not problem.trains:
+        return ["one episode from each reset seed", *about_the_env]
     facts, demo_return = [f"budget {problem.budget}"], summary.demo_return
-    if problem.has_demos and not math.isnan(demo_return):
-        recorded = problem.recorded
-        origin = (
-            f"{len(recorded)} recorded"
-            if recorded
-            else f"{problem.demo_count} scripted (error rate {problem.error_rate:g})"
-        )
-        facts.append(f"demonstrations: {origin}, mean return {demo_return:.3f}")
+    if not math.isnan(demo_return):
+        origin = f"scripted (error rate {problem.error_rate:g})" if problem.script else "recorded"
+        facts.append(f"demonstrations: {problem.demo_count} {origin}, mean return {demo_return:.3f}")
     count = problem.evaluation_episodes
-    where = f"from {len(problem.starts)} starts" if problem.starts else "on held-out seeds"
-    facts.append(f"evaluation: {count} episode{'s' * (count > 1)} {where}")
+    where = " on held-out seeds" if problem.evaluation.follows_seeds else ""
+    where = f" from {len(problem.starts)} starts" if problem.starts else where
+    facts += [f"evaluation: {count} episode{'s' * (count > 1)}{where}", *about_the_env]
     if summary.optimum is not None:
         facts.append(f"optimum {summary.optimum:.3f}")
     if summary.scale:
         facts.append(f"random play {summary.random_return:.3f}")
-    for agent, (own, *_) in summary.entries.items():
-        count = len(own.recorded or ()) or own.demo_count
-        differences = [str(own.budget)] * (own.budget != problem.budget)
-        differences += [f"{count} demonstrations"] * (count != (len(problem.recorded or ()) or problem.demo_count))
+    for agent, trial in summary.trials.items():
+        own = trial.problem
+        differences = [str(own.budget)] if str(own.budget) != str(problem.budget) else []
+        differences += [f"{own.demo_count} demonstrations"] if own.demo_count != problem.demo_count else []
         if differences:
             facts.append(f"{agent} has {' and '.join(differences)}")
     return facts
@@ -63,12 +65,12 @@ def _seeds(summary: Summary, agent: str) -> str:
 
 
 def _mean(summary: Summary, agent: str, column: str, pattern: str) -> str:
-    known = [value for run in summary.by_agent[agent] if not math.isnan(value := getattr(run, column))]
+    known = [value for value in summary.values(agent, column) if not math.isnan(value)]
     return format(np.mean(known), pattern) if known else "-"
 
 
 def main_table(summary: Summary) -> Table:
-    if summary.problem.fixed_policies:
+    if not summary.problem.trains:
         return _policy_table(summary)
     rows = [
         [
@@ -103,7 +105,7 @@ def value_table(summary: Summary) -> Table:
         if (exact := summary.exact_values(agent)) is not None:
             final = np.mean([run.estimates[-1] for run in runs], axis=0)
             rows += [[name, *(f"{value:.4f}" for value in row)] for name, row in ((agent, final), ("exact", exact))]
-    return [["Final estimates", *summary.env.action_names], *rows] if rows else []
+    return [["Final estimates", *summary.action_names], *rows] if rows else []
 
 
 def learning_table(summary: Summary) -> Table:

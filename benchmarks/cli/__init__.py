@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,7 +11,8 @@ from importlib import import_module
 import gymnasium as gym
 
 from gym_demogrid import __version__
-from gym_demogrid.errors import DemoGridError
+from gym_demogrid.errors import DemoGridError, NeedsOptionsError, printable
+from gym_demogrid.interrupts import stops_as_interrupts
 
 COMMANDS = ("bench", "study", "compare", "record", "play", "inspect", "convert", "list", "gates", "speed")
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -36,17 +38,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if os.getcwd() not in sys.path:  # So that "my_module:MyAgent" is found, without hiding installed packages.
         sys.path.append(os.getcwd())
     try:
-        return int(options.run(options) or 0)
+        with stops_as_interrupts():
+            return int(options.run(options) or 0)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (DemoGridError, OSError, gym.error.Error) as error:
-        if getattr(options, "debug", False):
+        if vars(options).get("debug"):
             raise
         message = str(error)
         if isinstance(error, OSError) and error.strerror:
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        print(f"demogrid: error: {message}", file=sys.stderr)
+        print(f"demogrid: error: {printable(message)}", file=sys.stderr)
+        if isinstance(error, NeedsOptionsError):
+            words = ["demogrid", *(sys.argv[1:] if arguments is None else arguments), *error.options]
+            print(f"  {printable(shlex.join(words))}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("demogrid: interrupted", file=sys.stderr)

@@ -1,56 +1,42 @@
 """Argument types and options that several commands share."""
 
 import argparse
-import ast
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gym_demogrid.benchmarks.planning import notation
+from gym_demogrid.benchmarks.planning.options import USAGES, Options, Use, checked, names_for
 
-MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
-_WORDS = {"true": True, "false": False, "none": None}
-
-
-def value(text: str) -> Any:
-    """A Python literal or a fraction such as 1/256, or else the text itself."""
-    if (number := notation.fraction(text)) is not text:
-        return number
-    try:
-        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return text
+if TYPE_CHECKING:
+    from gym_demogrid.data.source import Source
+    from gym_demogrid.recipes.recipe import Recipe
 
 
-def assignment(text: str) -> tuple[str, Any]:
-    name, equals, given = text.partition("=")
-    if not (equals and name.strip()):
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    return name.strip(), value(given.strip())
+def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
+    """As `Options` declares them. One that is not given is None."""
+    for name in names:
+        usage = USAGES[name]
+        form: dict[str, Any] = {"type": usage.read, "metavar": usage.metavar, "nargs": usage.words}
+        if usage.words == "+":
+            form["action"] = "extend"
+        if usage.metavar is None:
+            form = {"action": "store_true", "default": None}
+        if usage.flag != "":
+            parser.add_argument(f"--{usage.flag or name.replace('_', '-')}", dest=name, help=usage.help, **form)
 
 
-def count(text: str) -> int:
-    """A whole number, also written as 1e6 or 1_000."""
-    number = value(text)
-    if isinstance(number, bool) or not (isinstance(number, int) or (isinstance(number, float) and number.is_integer())):
-        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
-    return int(number)
+def given_options(arguments: argparse.Namespace, use: Use) -> dict[str, Any]:
+    given = {name: value for name in names_for(use) if (value := vars(arguments).get(name)) is not None}
+    return {name: gather(value) if (gather := USAGES[name].gather) else value for name, value in given.items()}
 
 
-def seeds(text: str) -> int | range:
-    if (parsed := notation.seeds(text)) is None:
-        raise argparse.ArgumentTypeError(f"expected a count such as 5, or a range such as 10-14, not {text!r}")
-    return parsed
+def add_recipe_options(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, *names_for(Use.RECIPE))
 
 
-def add_env_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--env-arg", **MANY, type=assignment, default=[], metavar="NAME=VALUE", help="arguments for gym.make"
+def recipe_of(arguments: argparse.Namespace, env: str | None, known: "Source | None" = None) -> "Recipe":
+    """`known` fills in what the arguments leave out."""
+    from gym_demogrid.recipes.rebuilding import rebuild
+
+    options = Options(**checked(Use.RECIPE, given_options(arguments, Use.RECIPE)))
+    return rebuild(
+        known, env, options.all_env_kwargs, options.wrappers, options.success, bool(vars(arguments).get("transfer"))
     )
-    parser.add_argument("--map", metavar="FILE", help="a text map, for DemoGrid-v0")
-
-
-def env_kwargs(options: argparse.Namespace) -> dict[str, Any]:
-    return dict(options.env_arg) | ({"map_path": options.map} if options.map else {})
-
-
-def add_overwrite(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="replace what is already there")

@@ -56,7 +56,8 @@ def describe(demos: Demos) -> dict[str, str]:
     facts["Steps"] = f"{demos.total_steps:,}"
     if not demos:
         return facts
-    judged = [episode.success for episode in demos if episode.success is not None]
+    reported = any(episode.success is not None for episode in demos)
+    judged = [bool(episode.success) for episode in demos if reported]
     facts["Success rate"] = (
         f"{np.mean(judged):.1%} ({sum(judged):,} of {len(judged):,})" if judged else "not reported by this env"
     )
@@ -73,6 +74,7 @@ def describe(demos: Demos) -> dict[str, str]:
 
 def replay_frames(demos: Demos, episode: Episode, env: gym.Env[Any, Any]) -> Iterator[np.ndarray]:
     """Frames of the replayed episode, evenly thinned if it is long. `env` must render as rgb_array."""
+    demos.source.check_fits(env.observation_space, env.action_space)
     replayer, stride = Replayer(demos, env), len(episode) // MAX_GIF_FRAMES + 1
     observation = replayer.reset(episode)[0]
     steps = replayer.steps(episode)

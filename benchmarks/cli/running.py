@@ -7,25 +7,15 @@ from itertools import count as count_from
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gym_demogrid.benchmarks.cli.arguments import add_overwrite, count
+from gym_demogrid.benchmarks.cli.arguments import given_options
+from gym_demogrid.benchmarks.planning.options import Use
 
 if TYPE_CHECKING:
     from gym_demogrid.benchmarks.report.results import Results
 
 
-def add_runner_options(parser: argparse.ArgumentParser, usual_folder: str = "a new folder under results/") -> None:
-    add = parser.add_argument
-    add("--jobs", type=count, metavar="N", help="worker processes; default: one for each core")
-    add("--ray", metavar="ADDRESS", help="spread the runs over a running Ray cluster instead")
-    add("--out", metavar="DIR", help=f"default: {usual_folder}")
-    add_overwrite(parser)
-    add("--tensorboard", action="store_true", help="also write the curves as TensorBoard logs")
-    add("--debug", action="store_true", help="run in this process and stop at the first error, with its traceback")
-
-
-def runner_options(options: argparse.Namespace) -> dict[str, Any]:
-    options.out = Path(options.out or _new_folder())
-    return {name: getattr(options, name) for name in ("jobs", "ray", "out", "overwrite", "tensorboard", "debug")}
+def runner_options(arguments: argparse.Namespace, use: Use) -> dict[str, Any]:
+    return {"out": _new_folder(), **given_options(arguments, use)}
 
 
 def _new_folder() -> Path:
@@ -34,7 +24,8 @@ def _new_folder() -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def conclude(results: "Results", out: Path) -> int:
+def conclude(results: "Results") -> int:
+    out = Path(str(results.plan.options.out))
     results.show()
     if results.reused:
         print(f"Reused {results.reused:,} finished runs of {results.planned:,}.")

@@ -1,7 +1,7 @@
-"""Running a plan's jobs on a Ray cluster, whose nodes share no disk with this machine."""
+"""Running trials on a Ray cluster, whose nodes share no disk with this machine."""
 
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
@@ -12,68 +12,66 @@ from typing import Any
 from gym_demogrid import __version__
 from gym_demogrid.baselines.cluster import connect
 from gym_demogrid.baselines.registry import is_built_in
-from gym_demogrid.benchmarks.planning.plan import Entry, Job, Plan
+from gym_demogrid.benchmarks.launch.own_code import is_users, source_file
+from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.run import Run
-from gym_demogrid.data.source import env_creator
+from gym_demogrid.benchmarks.trial.trial import Trial
 from gym_demogrid.errors import DemoGridError, require
 
 RETRIES = 3  # After a worker or its node dies.
 
 
-def _execute(plan: Plan, job: Job, version: str) -> Run:
+def _run(problem: Problem, contestant: Contestant, seed: int, version: str) -> Run:
     import gym_demogrid
 
     if gym_demogrid.__version__ != version:
         raise DemoGridError(f"a node has gym-demogrid {gym_demogrid.__version__}, and this machine has {version}")
-    return plan.execute(job)
+    return Trial(problem, contestant, seed).run()
 
 
-def _self_contained(entry: Entry) -> Entry:
-    """With the user's classes in place of their names, which a node could not import."""
-    problem, contestant, spec = entry.problem, entry.contestant, entry.problem.spec
-    if isinstance(spec.entry_point, str) and not spec.entry_point.startswith("gym_demogrid."):
-        problem = replace(problem, spec=replace(spec, entry_point=env_creator(spec)))
-    if not is_built_in(contestant.name):
-        contestant = replace(contestant, given_class=contestant.agent_class())
-    return entry._replace(problem=problem, contestant=contestant)
-
-
-def _users_modules() -> Iterator[ModuleType]:
-    """Those from the working folder, other than installed packages."""
-    here = Path.cwd()
+def _travelling_modules() -> Iterator[ModuleType]:
+    """The user's, if they are in the working folder. Any other may be a whole library, which the nodes have too."""
     for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        if file and name == module.__name__ and not name.startswith(("gym_demogrid", "__")):
-            top = name.partition(".")[0]
-            if Path(file).is_relative_to(here / top) or Path(file) == here / f"{top}.py":
-                yield module
+        path, top = source_file(module), Path.cwd() / name.partition(".")[0]
+        in_the_folder = path and (path.is_relative_to(top) or path == top.with_name(f"{top.name}.py"))
+        if path and in_the_folder and is_users(name, path) and name == module.__name__ != "__main__":
+            yield module
 
 
-def run_on_ray(plan: Plan, jobs: Iterable[Job], address: str) -> Generator[tuple[Job, Any], None, None]:
-    """Yield each job with its run, or with the error if it could not be carried out. Order varies."""
+def run_on_ray(trials: list[Trial], address: str) -> Generator[tuple[Trial, Any], None, None]:
+    """Yield each trial with its run, or with the error if it could not be carried out. Order varies."""
     with ExitStack() as cleanup:
         joined_before, ray = require("ray", "ray").is_initialized(), connect(address)
         if not joined_before:
             cleanup.callback(ray.shutdown)
-        entries = list(map(_self_contained, plan.entries))
-        for module in _users_modules():
+        # A node could not import the user's classes by their names.
+        problems = {each: replace(each, recipe=each.recipe.without_names()) for each in {t.problem for t in trials}}
+        contestants = {
+            id(each): each if is_built_in(each.name) else replace(each, given_class=each.agent_class())
+            for each in {id(trial.contestant): trial.contestant for trial in trials}.values()
+        }
+        for module in _travelling_modules():
             ray.cloudpickle.register_pickle_by_value(module)
             cleanup.callback(ray.cloudpickle.unregister_pickle_by_value, module)
-        shared = ray.put(replace(plan, entries=entries))
-        task = ray.remote(num_cpus=1, max_retries=RETRIES)(_execute)
-        running: dict[Any, Job] = {}
+        sent_problems = {problem: ray.put(portable) for problem, portable in problems.items()}
+        sent_contestants = {key: ray.put(portable) for key, portable in contestants.items()}
+        task = ray.remote(num_cpus=1, max_retries=RETRIES)(_run)
+        running: dict[Any, Trial] = {}
         cleanup.callback(lambda: [ray.cancel(ref, force=True) for ref in running])
-        waiting = iter(jobs)
+        waiting = iter(trials)
         while True:
             # More than the cluster can take at once, so that an autoscaler sees the demand.
             room = 4 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running)
-            running |= {task.remote(shared, job, __version__): job for job in islice(waiting, max(room, 0))}
+            for trial in islice(waiting, max(room, 0)):
+                sent = sent_problems[trial.problem], sent_contestants[id(trial.contestant)], trial.seed
+                running[task.remote(*sent, __version__)] = trial
             if not running:
                 return
             (ref,), _ = ray.wait(list(running))
-            job = running.pop(ref)
+            trial = running.pop(ref)
             try:
                 outcome = ray.get(ref)
             except ray.exceptions.RayError as error:
                 outcome = getattr(error, "cause", None) or error
-            yield job, outcome
+            yield trial, outcome

@@ -7,37 +7,44 @@ from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
-def code_of(thing: Any) -> list[Any]:
-    """The source of its module, and of each of the user's modules that this imports, directly or not.
+def source_file(module: Any) -> Path | None:
+    name = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+    return Path(name) if name else None
+
+
+def is_users(name: str, path: Path) -> bool:
+    """As against ours, Python's, or an installed library's."""
+    top = name.partition(".")[0]
+    return top != "gym_demogrid" and top not in sys.stdlib_module_names and _LIBRARY_FOLDERS.isdisjoint(path.parts)
+
+
+def code_of(name: str) -> list[Any]:
+    """The source of a module, and of each of the user's modules that it imports, directly or not.
 
     A module of an installed library is known by its own source and the library's version.
     """
-    name = thing.partition(":")[0] if isinstance(thing, str) else getattr(thing, "__module__", "")
-    module = sys.modules.get(name)
-    path = Path(getattr(module, "__file__", None) or "")
-    if name.startswith("gym_demogrid.") or not path.is_file():
+    module, top = sys.modules.get(name), name.partition(".")[0]
+    path = source_file(module)
+    if path is None or not path.is_file() or top == "gym_demogrid" or top in sys.stdlib_module_names:
         return []
-    if _is_installed(path):
-        return [path.read_bytes(), str(getattr(sys.modules.get(name.partition(".")[0]), "__version__", ""))]
-    sources, waiting, seen = [], [(path, getattr(module, "__package__", None))], {path}
+    if not is_users(name, path):
+        return [path.read_bytes(), str(vars(sys.modules[top]).get("__version__"))]
+    sources, waiting, seen = [], [(path, vars(module).get("__package__"))], {path}
     while waiting:
         path, package = waiting.pop()
         sources.append(path.read_bytes())
         for imported in _imported_names(sources[-1], package):
             for found, its_package in _files_along(imported):
-                if found not in seen and found.is_file() and not _is_installed(found):
+                if found not in seen and found.is_file() and is_users(imported, found):
                     seen.add(found)
                     waiting.append((found, its_package))
     return sources
-
-
-def _is_installed(path: Path) -> bool:
-    return not _LIBRARY_FOLDERS.isdisjoint(path.parts)
 
 
 def _imported_names(source: bytes, package: str | None) -> Iterator[str]:

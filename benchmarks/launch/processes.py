@@ -1,27 +1,30 @@
-"""Running jobs in worker processes, so that one that crashes takes no other with it."""
+"""Running trials in worker processes, so that one that crashes takes no other with it."""
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-Job = TypeVar("Job")
+from gym_demogrid.benchmarks.trial.run import Run
+from gym_demogrid.benchmarks.trial.trial import Trial
+from gym_demogrid.interrupts import STOP_SIGNALS
 
 # One thread a run: results then do not depend on the number of jobs, and jobs do not fight over cores.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
-_shared: Any = None
+_trials: list[tuple[Trial, Path | None]] = []
 
 
-def _start_worker(shared: Any) -> None:
-    global _shared
-    _shared = shared
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and stops its workers.
+def _start_worker(trials: list[tuple[Trial, Path | None]]) -> None:
+    _trials[:] = trials
+    for number in (signal.SIGINT, *STOP_SIGNALS):  # The parent handles these, and stops its workers.
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
 
 
@@ -32,27 +35,27 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def _call(function: Callable[[Any, Any], Any], job: Any) -> Any:
-    return function(_shared, job)
+def _run(number: int) -> Run:
+    trial, progress_file = _trials[number]
+    return trial.run(progress_file)
 
 
-def run_jobs(
-    function: Callable[[Any, Job], Any], shared: Any, jobs: Iterable[Job], workers: int
-) -> Generator[tuple[Job, Any], None, None]:
-    """Yield each job with `function(shared, job)`, or with the error if its process died. Order varies.
+def run_in_processes(trials: dict[Trial, Path | None], workers: int) -> Generator[tuple[Trial, Any], None, None]:
+    """Yield each trial with its run, or with the error if its process died. Order varies.
 
-    Each worker is a pool of its own, because a death breaks a whole pool. `shared` is sent to it once.
+    Each worker is a pool of its own, because a death breaks a whole pool. The trials are sent to it once, together,
+    since many share their demonstrations.
     """
     pools: list[ProcessPoolExecutor | None] = [None] * workers
-    running: dict[Future[Any], tuple[int, Job]] = {}
-    waiting = iter(jobs)
+    running: dict[Future[Any], tuple[int, Trial]] = {}
+    waiting = enumerate(trials)
 
     def start_next(slot: int) -> None:
-        for job in waiting:
+        for number, trial in waiting:
             pool = pools[slot] = pools[slot] or ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(shared,), env=ONE_THREAD
+                1, initializer=_start_worker, initargs=(list(trials.items()),), env=ONE_THREAD
             )
-            running[pool.submit(_call, function, job)] = slot, job
+            running[pool.submit(_run, number)] = slot, trial
             return
 
     try:
@@ -60,12 +63,12 @@ def run_jobs(
             start_next(slot)
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                slot, job = running.pop(future)
+                slot, trial = running.pop(future)
                 error = future.exception()
                 if isinstance(error, BrokenProcessPool):
                     pools[slot] = None
                 start_next(slot)
-                yield job, error or future.result()
+                yield trial, error or future.result()
     finally:
         with ThreadPoolExecutor(workers) as closers:  # A worker that has loaded torch is slow to exit.
             for pool in filter(None, pools):

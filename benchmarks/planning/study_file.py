@@ -2,28 +2,31 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gym_demogrid.benchmarks.planning import notation
 from gym_demogrid.benchmarks.planning.contestants import labelled
-from gym_demogrid.benchmarks.planning.plan import Design
+from gym_demogrid.benchmarks.planning.options import USAGES, Options, Use, check, names_for
 from gym_demogrid.benchmarks.planning.shipped import shipped_studies
 from gym_demogrid.data.demos import MINARI
 from gym_demogrid.errors import DemoGridError, one_of
 from gym_demogrid.files import FilePath
 
 MAX_LENGTH = 1_000_000
-COUNTS = ("steps", "episodes", "demo_episodes", "eval_episodes")
-TEXTS = ("title", "about", "demos", "map")
-LISTS = ("envs", "agents", "policies")
-TABLES = ("env_args", "settings", "sweep", "per_agent", "axes")
-KEYS = (*LISTS, "seeds", *COUNTS, "error_rate", "stop_at", *TEXTS, *TABLES)
-SWEPT_KEYS = ("steps", "episodes", "demo_episodes", "error_rate", "demos", "map", "env_args", "settings")
-PER_AGENT_KEYS = ("seeds", "steps", "episodes", "stop_at", "demo_episodes")
-TRAINING_KEYS = {"agents", *COUNTS, "stop_at", "demos", "settings", "per_agent"}
+# TOML puts every key after a [table] into it, and an env that takes any argument would not notice these.
+_NEVER_ENV_ARGS = (
+    "envs",
+    "agents",
+    "policies",
+    "seeds",
+    "steps",
+    "episodes",
+    "demo_episodes",
+    "eval_episodes",
+    "wrappers",
+)
+_SWEEP_FORMS = {"env_args": "env_args.NAME", "settings": "settings.AGENT.NAME"}
 
 
 def find_study(name: FilePath) -> Path:
@@ -33,13 +36,13 @@ def find_study(name: FilePath) -> Path:
     return shipped[one_of("study", str(name), shipped)]
 
 
-def read_study(path: Path) -> Design:
+def read_study(path: Path) -> Options:
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(MAX_LENGTH + 1)
         if len(text) > MAX_LENGTH:
             raise DemoGridError(f"it is over the limit of {MAX_LENGTH:,} characters for a study")
-        return _design(tomllib.loads(text), path, text)
+        return _options(tomllib.loads(text), path, text)
     except UnicodeDecodeError:
         raise DemoGridError(f"{path} is not UTF-8 text. Save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -53,59 +56,53 @@ def read_study(path: Path) -> Design:
         raise DemoGridError(f"{path}: {error}") from None
 
 
-def _design(table: dict[str, Any], path: Path, text: str) -> Design:
+def _keys(use: Use) -> dict[str, str]:
+    """The option that each key stands for."""
+    return {USAGES[name].key or name: name for name in names_for(use)}
+
+
+def _options(table: dict[str, Any], path: Path, text: str) -> Options:
     folder = path.parent
-    fields = _checked(table, KEYS, "key", folder)
-    sweep = dict(_sweep(fields.pop("sweep", {}), folder))
-    if "policies" in fields and (unused := TRAINING_KEYS & {*fields, *(key[0] for key in sweep)}):
+    given = _checked(table, Use.FILE, "key", folder)
+    given["sweep"] = dict(_sweep(given.get("sweep", {}), folder))
+    used = {*given, *(swept[0] for swept in given["sweep"])}
+    if "policies" in given and (
+        unused := used & {"per_agent", *set(names_for(Use.BENCH)) - set(names_for(Use.COMPARE))}
+    ):
         raise DemoGridError(f"policies are fixed and take no training, so {min(unused)} cannot go with them")
-    for name in ("settings", "per_agent"):
-        for label, own in fields.get(name, {}).items():
-            if not isinstance(own, dict):
-                raise DemoGridError(f"say which agent {label} is for, as in [{name}.AGENT]")
-    per_agent = {
-        label: _checked(own, PER_AGENT_KEYS, f"key in per_agent.{label}:", folder)
-        for label, own in fields.pop("per_agent", {}).items()
+    given["per_agent"] = {
+        label: _checked(own, Use.PER_AGENT, f"key in per_agent.{label}:", folder)
+        for label, own in given.get("per_agent", {}).items()
     }
-    env_kwargs = _checked_env_args(fields.pop("env_args", {}), folder)
-    if "map" in fields:
-        env_kwargs["map_path"] = fields.pop("map")
-    fields = {"title": path.stem, **fields}
-    return Design(**fields, env_kwargs=env_kwargs, sweep=sweep, per_agent=per_agent, text=text, folder=folder)
+    return Options(**{"title": path.stem, **given}, study_text=text, study_folder=folder)
 
 
-def _checked(table: Mapping[str, Any], keys: Collection[str], what: str, folder: Path) -> dict[str, Any]:
-    return {one_of(what, key, keys): _value(key, value, folder) for key, value in table.items()}
+def _checked(table: Mapping[str, Any], use: Use, what: str, folder: Path) -> dict[str, Any]:
+    keys = _keys(use)
+    return {keys[one_of(what, key, keys)]: _value(keys[key], value, folder) for key, value in table.items()}
 
 
-def _checked_env_args(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    if misplaced := set(table) & {*LISTS, "seeds", *COUNTS}:
-        raise DemoGridError(f"{min(misplaced)} stands under [env_args]. Move it above the first [table]")
-    return {key: _value("map", value, folder) if key == "map_path" else value for key, value in table.items()}
-
-
-def _value(key: str, value: Any, folder: Path) -> Any:
-    if key in LISTS:
-        value = [value] if isinstance(value, str) else value
-        if not (isinstance(value, list) and value and all(isinstance(name, str) for name in value)):
-            raise DemoGridError(f"{key} must be a name or a list of names; got {value!r}")
-    elif key in TEXTS and not isinstance(value, str):
-        raise DemoGridError(f"{key} must be text; got {value!r}")
-    elif key in TABLES and not isinstance(value, dict):
-        raise DemoGridError(f"{key} must be a table, as in [{key}]; got {value!r}")
-    elif key == "map" or (key == "demos" and not value.startswith(MINARI)):
+def _value(name: str, given: Any, folder: Path) -> Any:
+    """Paths start from the study's folder."""
+    value = check(name, given)
+    if name == "sweep" and not isinstance(value, dict):
+        raise DemoGridError(f"sweep must be a table, as in [sweep]; got {value!r}")
+    if name == "demos" and not isinstance(value, str):
+        raise DemoGridError(f"demos must be text; got {value!r}")
+    if name == "map" or (name == "demos" and not value.startswith(MINARI)):
         return folder / Path(value.replace("\\", "/")).expanduser()
-    elif key in COUNTS and isinstance(value, float) and value.is_integer():  # TOML reads 1e6 as a float.
-        return int(value)
-    elif key == "seeds" and isinstance(value, str | dict) and not (value := notation.seeds(str(value))):
-        raise DemoGridError('seeds must be a count such as 5, a range such as "10-14", or a list')
+    if name in ("env_kwargs", "eval_env_kwargs"):
+        if misplaced := set(value) & set(_NEVER_ENV_ARGS):
+            raise DemoGridError(f"{min(misplaced)} stands under [{USAGES[name].key}]. Move it above the first [table]")
+        return {key: _value("map", item, folder) if key == "map_path" else item for key, item in value.items()}
     return value
 
 
 def _sweep(table: Mapping[str, Any], folder: Path) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    keys = _keys(Use.SWEEP)
     for path, values in _leaves(table, ()):
-        name, key = ".".join(path), one_of("key in the sweep:", path[0], SWEPT_KEYS)
-        form = {"env_args": "env_args.NAME", "settings": "settings.AGENT.NAME"}.get(key, key)
+        name, key = ".".join(path), one_of("key in the sweep:", path[0], keys)
+        form = _SWEEP_FORMS.get(key, key)
         if len(path) != len(form.split(".")) or not isinstance(values, list) or not values:
             raise DemoGridError(f"cannot sweep {name} over {values!r}: write {form} = [VALUE, ...]")
         if len(set(map(str, values))) < len(values):
@@ -115,7 +112,7 @@ def _sweep(table: Mapping[str, Any], folder: Path) -> Iterator[tuple[tuple[str, 
         elif len(path) == 1:
             yield path, [_value(key, value, folder) for value in values]
         else:
-            yield ("env_kwargs" if key == "env_args" else key, *path[1:]), values
+            yield (keys[key], *path[1:]), values
 
 
 def _leaves(table: Mapping[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -124,32 +121,37 @@ def _leaves(table: Mapping[str, Any], above: tuple[str, ...]) -> Iterator[tuple[
         yield from _leaves(value, path) if isinstance(value, dict) else [(path, value)]
 
 
-def narrowed(
-    design: Design, envs: Sequence[str] | None, labels: Sequence[str] | None, seeds: Any, steps: int | None
-) -> Design:
-    """What is given replaces the study's own, for every agent. `labels` picks some of its agents or policies."""
-    changes: dict[str, Any] = {"envs": envs or design.envs}
-    if seeds is not None:
-        changes["seeds"] = seeds
-    if steps is not None:
-        changes |= {"steps": steps, "episodes": None}
-    kind = "policies" if design.policies else "agents"
-    entered = labelled(getattr(design, kind))
-    kept = [one_of("label", label, entered) for label in ([labels] if isinstance(labels, str) else labels or entered)]
-    dropped = set(entered).difference(kept)
-    return replace(
-        design,
-        **changes,
-        **{kind: [f"{label}={entered[label][0]}" for label in kept]},  # type: ignore[arg-type]
-        settings={label: own for label, own in design.settings.items() if label not in dropped},
-        per_agent={
-            label: {key: value for key, value in own.items() if key not in changes}
-            for label, own in design.per_agent.items()
-            if label not in dropped
-        },
-        sweep={
-            path: values
-            for path, values in design.sweep.items()
-            if path[0] not in changes and not (path[0] == "settings" and path[1] in dropped)
-        },
+def overridden(study: Options, given: dict[str, Any]) -> Options:
+    """What is given replaces the study's own, for every agent. `agents` picks some of its agents or policies."""
+    kind = "policies" if study.policies else "agents"
+    entered = labelled(vars(study)[kind])
+    kept = [one_of("label", label, entered) for label in given.get("agents") or entered]
+    dropped, changes = (
+        set(entered).difference(kept),
+        {name: v for name, v in given.items() if name != "agents" and (v != () or name == "wrappers")},
+    )
+    replaced = {*changes, *(("steps", "episodes") if {"steps", "episodes"} & set(changes) else ())}
+    fixed: set[tuple[str, ...]] = {(name,) for name in replaced}
+    fixed |= {("env_kwargs", name) for name in changes.get("env_kwargs", ())}
+    fixed |= {("settings", label, name) for label, own in changes.get("settings", {}).items() for name in own}
+    settings = {label: dict(own) for label, own in study.settings.items() if label not in dropped}
+    for label, own in changes.get("settings", {}).items():
+        settings.setdefault(label, {}).update(own)
+    return study.changed(
+        **changes
+        | {name: vars(study)[name] | changes.get(name, {}) for name in ("env_kwargs", "eval_env_kwargs")}
+        | {
+            kind: tuple(f"{label}={entered[label][0]}" for label in kept),
+            "settings": settings,
+            "per_agent": {
+                label: {key: value for key, value in own.items() if key not in replaced}
+                for label, own in study.per_agent.items()
+                if label not in dropped
+            },
+            "sweep": {
+                path: values
+                for path, values in study.sweep.items()
+                if path not in fixed and not (path[0] == "settings" and path[1] in dropped)
+            },
+        }
     )

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.report.style import drawn_agents, panels, short
+from gym_demogrid.benchmarks.trial.traces import layout_of
 from gym_demogrid.engine import cells as c
 from gym_demogrid.engine.tables import Tables
 
@@ -42,10 +43,10 @@ def policy_arrows(summary: Summary) -> Figure | None:
     charted = [
         (a, kept) for a, runs, _ in drawn_agents(summary) if (kept := [r for r in runs if r.actions is not None])
     ]
-    layout = summary.layout
+    layout = layout_of(summary.env)
     if not charted or layout is None:
         return None
-    tables, width = summary.env.tables, layout.shape[1]
+    tables, width = summary.env.get_wrapper_attr("tables"), layout.shape[1]
     cells = np.flatnonzero(tables.occupiable[: layout.size])  # Before any key is collected.
     rows, cols = np.divmod(cells, width)
     figure, every = panels(len(charted), 4, 2.7)

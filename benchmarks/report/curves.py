@@ -22,7 +22,7 @@ SWEPT_SCORES = {
 
 
 def _over_training(axes: Any, title: str, summary: Summary) -> None:
-    budgets = [summary.entries[agent].problem.budget for agent, curves in summary.curves.items() if curves]
+    budgets = [summary.trials[agent].problem.budget for agent, curves in summary.curves.items() if curves]
     axes.set(title=title, xlim=(0, max(budget.amount for budget in budgets)))
     axes.set_xlabel(f"training {' or '.join(dict.fromkeys(budget.unit for budget in budgets))}")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -51,7 +51,7 @@ def learning_curves(summary: Summary) -> Figure | None:
 
 
 def stage_curves(summary: Summary) -> Figure | None:
-    names = list(summary.env.stages) if isinstance(summary.env, Task) else []
+    names = list(task.stages) if isinstance(task := summary.env.unwrapped, Task) else []
     if not any(curves and (names or np.nansum(curves.values("mean_stage"))) for curves in summary.curves.values()):
         return None
     figure, (axes,) = panels(1, 1, 3.2)
@@ -77,7 +77,7 @@ def value_curves(summary: Summary) -> Figure | None:
         longest = max(runs, key=lambda run: len(run.curve))
         estimates = np.array([run.estimates for run in runs if len(run.curve) == len(longest.curve)])
         exact: Any = summary.exact_values(agent)
-        for action, (name, colour) in enumerate(zip(summary.env.action_names, COLOURS, strict=False)):
+        for action, (name, colour) in enumerate(zip(summary.action_names, COLOURS, strict=False)):
             points = [estimate(row) for row in estimates[..., action].T]
             legend[name] = band(axes, [point.spent for point in longest.curve], points, colour)
             axes.axhline(exact[action], color=colour, linestyle=":", linewidth=1.4)

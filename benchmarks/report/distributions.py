@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.report.board import draw_board
 from gym_demogrid.benchmarks.report.style import drawn_agents, panels, short
-from gym_demogrid.benchmarks.trial.traces import grid_shape
+from gym_demogrid.benchmarks.trial.traces import layout_of
 
 BINS = 30
 
@@ -47,7 +47,7 @@ def visit_maps(summary: Summary) -> Figure | None:
     }
     if not places:
         return None
-    shape = grid_shape(summary.made_env)
+    shape = summary.problem.evaluation.board
     bins: Any
     if shape:
         bins = [np.arange(size + 1) - 0.5 for size in shape[::-1]]
@@ -63,7 +63,7 @@ def visit_maps(summary: Summary) -> Figure | None:
         axes.imshow(np.ma.masked_equal(counts, 0), extent=extent, aspect="equal" if shape else "auto", **look)
         axes.set_title(short(name, 30))
         if shape:
-            draw_board(axes, shape, summary.layout)
+            draw_board(axes, shape, layout_of(summary.env))
         else:
             axes.set(**dict(zip(("xlabel", "ylabel"), summary.problem.axes, strict=True)))
     return figure

@@ -4,10 +4,10 @@ import csv
 import io
 import json
 import math
-import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from gym_demogrid.benchmarks.trial.meter import CurvePoint
 from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.errors import DemoGridError, require
-from gym_demogrid.files import FilePath, check_free, new_file
+from gym_demogrid.files import check_free, check_writable, claim, new_file, real_path
 
 if TYPE_CHECKING:
     from gym_demogrid.benchmarks.report.results import Results
@@ -23,23 +23,57 @@ if TYPE_CHECKING:
 COLUMNS = [item.name for item in fields(Run) if item.repr]
 FILES = ("results.csv", "curves.csv", "report.html", "errors.txt")
 POLICIES, FIGURES, TENSORBOARD, RUNS = "policies", "figures", "tensorboard", "runs"
-STUDY_LOCK = f"{RUNS}/lock"  # Also marks the folder as a study's.
+STUDY_MARK, LOCK = f"{RUNS}/lock", ".lock"
 LOGGED = ("train_return", "mean_return", "success_rate", "mean_stage")
-_OUR_FIGURE = re.compile(r"(sweep|values|curves|stages|arrows|visits|returns)-\d+\.svg")
+_OUR_FIGURE = re.compile(rf"{FIGURES}/(?:sweep|values|curves|stages|arrows|visits|returns)-\d+\.svg")
 
 
-def _figures_in(folder: Path) -> list[Path]:
-    return [path for path in folder.glob(f"{FIGURES}/*.svg") if _OUR_FIGURE.fullmatch(path.name)]
+def _written_before(folder: Path) -> set[Path]:
+    """The errors, policies and figures that the folder's own results.csv and report name. No other file is ours."""
+    names: set[str] = set()
+    with (
+        suppress(OSError, ValueError, KeyError, csv.Error),
+        open(folder / "results.csv", encoding="utf-8", newline="") as file,
+    ):
+        for row in csv.DictReader(file):
+            env, agent, condition = (_uncell(row.get(column) or "") for column in ("env", "agent", "condition"))
+            run = Run(env, agent, int(row["seed"]), condition=condition)
+            names.add(f"{POLICIES}/{_run_name(run)}.policy" if row["status"] == "ok" else "errors.txt")
+    with suppress(OSError, ValueError):
+        names.update(_OUR_FIGURE.findall((folder / "report.html").read_text(encoding="utf-8")))
+    return {folder / name for name in names}
 
 
-def check_folder(folder: FilePath, overwrite: bool) -> None:
-    """Refuse now, before any training, a folder that the results could not be saved in."""
-    path = Path(folder).expanduser()
-    for file in [path / name for name in (*FILES, POLICIES, STUDY_LOCK)] + _figures_in(path):
-        check_free(file, overwrite)
-    existing = next(parent for parent in (path, *path.absolute().parents) if parent.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise DemoGridError(f"cannot write results in {folder}: {existing} is not a writable folder")
+@contextmanager
+def claimed(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[None]:
+    """Refuse now, before any training, a folder that the results could not be saved in. Then keep others out."""
+    check_writable(folder)
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    if (lock := claim(folder / LOCK)) is None:
+        raise DemoGridError(f"another study or benchmark is running in {folder}")
+    with lock:
+        try:
+            figures = [path for path in folder.glob(f"{FIGURES}/*") if _OUR_FIGURE.fullmatch(f"{FIGURES}/{path.name}")]
+            for path in [folder / name for name in (*FILES, POLICIES, STUDY_MARK)] + figures:
+                check_free(path, overwrite)
+            _check_inputs_survive(folder, inputs)
+            yield
+        finally:
+            with suppress(OSError):  # Folders that have been written in stay.
+                (folder / LOCK).unlink()
+                for path in made:
+                    path.rmdir()
+
+
+def _check_inputs_survive(folder: Path, inputs: Iterable[Path]) -> None:
+    inside = [path for path in inputs if real_path(path).is_relative_to(real_path(folder))]
+    replaced = {*map(real_path, [*_written_before(folder), *(folder / name for name in FILES)])} if inside else set()
+    for path in inside:
+        if real_path(path) in replaced:
+            raise DemoGridError(
+                f"{path} is an input, and new results in {folder} would replace it. Choose another folder"
+            )
 
 
 def write_results(results: "Results", folder: Path, tensorboard: bool) -> None:
@@ -49,11 +83,11 @@ def write_results(results: "Results", folder: Path, tensorboard: bool) -> None:
         with new_file(folder / name, overwrite=True, durable=isinstance(content, str)) as file:
             file.write(content.encode() if isinstance(content, str) else content)
 
-    runs = results.runs
+    runs, before = results.runs, _written_before(folder)
     write("results.csv", _csv(COLUMNS, (row.values() for row in results.rows())))
     points = ((run.env, run.agent, run.seed, *point, run.condition) for run in runs for point in run.curve)
     write("curves.csv", _csv(["env", "agent", "seed", *CurvePoint._fields, "condition"], points))
-    for stale in (folder / "errors.txt", *folder.glob(f"{POLICIES}/*/*.policy"), *_figures_in(folder)):
+    for stale in before:
         stale.unlink(missing_ok=True)
     if results.failures:
         write("errors.txt", "\n".join(f"{r.agent} on {r.task}, seed {r.seed}\n{r.traceback}" for r in results.failures))
@@ -91,6 +125,10 @@ def _file_name(label: str) -> str:
     """A label as a file name that is safe everywhere, and that no other label gets."""
     safe = re.sub(r"[^\w-]", "_", label)[:100]
     return safe if safe == label else f"{safe}_{zlib.crc32(label.encode()):08x}"
+
+
+def _uncell(text: str) -> str:
+    return text[1:] if _cell(text[1:]) == text else text
 
 
 def _cell(value: Any) -> Any:

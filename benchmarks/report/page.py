@@ -70,7 +70,7 @@ def render_report(results: "Results") -> Report:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     html = environment.from_string(template).render(
         results=results,
-        design=results.plan.design,
+        options=results.plan.options,
         figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},
         cut_short=cut_short,
         most_drawn=len(COLOURS),

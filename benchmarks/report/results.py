@@ -15,7 +15,7 @@ from gym_demogrid.benchmarks.analysis.findings import findings, ranking
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.sweeps import Sweep, sweeps
 from gym_demogrid.benchmarks.planning.plan import Plan
-from gym_demogrid.benchmarks.report.folder import COLUMNS, check_folder, write_results
+from gym_demogrid.benchmarks.report.folder import COLUMNS, claimed, write_results
 from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.files import FilePath
 
@@ -29,7 +29,7 @@ class Results:
     @property
     def planned(self) -> int:
         """More than len(runs) after an interrupt."""
-        return sum(len(entry.seeds) for entry in self.plan.entries)
+        return len(self.plan.trials)
 
     @property
     def failures(self) -> list[Run]:
@@ -38,8 +38,8 @@ class Results:
     @cached_property
     def summaries(self) -> list[Summary]:
         found = {problem.name: Summary(problem, {}, []) for problem in self.plan.problems}
-        for entry in self.plan.entries:
-            found[entry.problem.name].entries[entry.contestant.label] = entry
+        for trial in {(trial.problem, id(trial.contestant)): trial for trial in self.plan.trials}.values():
+            found[trial.problem.name].trials[trial.contestant.label] = trial
         for run in self.runs:
             found[run.task].all_runs.append(run)
         return [summary for summary in found.values() if summary.all_runs]
@@ -59,6 +59,8 @@ class Results:
             console.width = max(console.width, 160)
         for summary in self.summaries:
             console.print(Text(f"\n{summary.title}", style="bold"), Text("; ".join(tables.facts(summary))), sep="\n")
+            for note in summary.notes:
+                console.print(Text(f"Note: {note}.", style="yellow"), soft_wrap=True)
             for rows in filter(
                 None, (tables.main_table(summary), tables.learning_table(summary), tables.value_table(summary))
             ):
@@ -81,8 +83,8 @@ class Results:
         return {cause: f"seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}" for cause, seeds in groups.items()}
 
     def save(self, folder: FilePath, *, overwrite: bool = False, tensorboard: bool = False) -> None:
-        check_folder(folder, overwrite)
-        write_results(self, Path(folder).expanduser(), tensorboard)
+        with claimed(path := Path(folder).expanduser(), overwrite, self.plan.inputs()):
+            write_results(self, path, tensorboard)
 
 
 def print_table(rows: list[list[str]], console: Console | None = None) -> None:

@@ -9,19 +9,20 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from gym_demogrid.benchmarks.planning.contestants import Contestant
+from gym_demogrid.benchmarks.planning.options import Options, Use
+from gym_demogrid.benchmarks.planning.plan import make_plan
 from gym_demogrid.benchmarks.speed.timing import Work, median_rates, peer, rates, scaled, timed, versus
-from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.run import Run
-from gym_demogrid.benchmarks.trial.trial import execute
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.errors import require
 
 
 def _through_the_runner(env_id: str, agent: str, steps: int) -> Callable[[], Run]:
     """With one episode for each evaluation, since the peers have none."""
-    problem = replace(Problem.of(env_id, {}, steps=steps, eval_episodes=1), validation_episodes=1)
-    return lambda: execute(problem, Contestant(agent), 0, None, reraise=True)
+    (trial,) = make_plan(Options.of(Use.BENCH, envs=env_id, agents=agent, seeds=1, steps=steps, eval_episodes=1)).trials
+    traits = replace(trial.problem.training, usual_validation=1)
+    trial = replace(trial, problem=replace(trial.problem, training=traits, evaluation=traits))
+    return lambda: trial.run(reraise=True)
 
 
 def _numpy_q_learning(steps: int) -> int:

@@ -1,57 +1,87 @@
 """Playing an agent on episodes that it does not learn from."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from itertools import islice
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
-from gym_demogrid.benchmarks.trial.problem import Problem, Reset
-from gym_demogrid.benchmarks.trial.side_by_side import Finished, SideBySide
+from gym_demogrid.baselines.agent import Agent, BatchPolicy
+from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.traces import MOST_VISITS
 from gym_demogrid.data.trees import snapshot
+from gym_demogrid.lanes import Lanes, Reset, make_lanes
+from gym_demogrid.playing import play
+from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.offers import compiled_form
+from gym_demogrid.recipes.recipe import Recipe
+from gym_demogrid.recipes.scoring import Score, Scorekeeper
+from gym_demogrid.recipes.statistics import Statistics
 
-MOST_AT_ONCE = 128
-
-
-def evaluate(
-    agent: Any, problem: Problem, env: gym.Env[Any, Any], resets: Sequence[Reset], seen: list[Any] | None = None
-) -> list[Finished]:
-    """`seen` gets the observations of the first episodes."""
-    if not hasattr(agent, "batch_policy"):
-        return [_play_one(agent, problem, env, reset, seen) for reset in resets]
-    groups = (resets[start : start + MOST_AT_ONCE] for start in range(0, len(resets), MOST_AT_ONCE))
-    episodes = [episode for group in groups for episode in _play_together(agent, problem, group)]
-    for reset in resets:
-        if seen is not None and len(seen) < MOST_VISITS:
-            _play_one(agent, problem, env, reset, seen)
-    return episodes
+MOST_COMPILED_LANES, MOST_OTHER_LANES = 128, 32
 
 
-def _play_one(agent: Any, problem: Problem, env: gym.Env[Any, Any], reset: Reset, seen: list[Any] | None) -> Finished:
-    observation, info = env.reset(seed=reset.seed, options=reset.options)
-    if hasattr(agent, "reset"):
-        agent.reset()
-    rewarded = getattr(agent, "rewarded", None)
-    total, steps, ended = 0.0, 0, False
-    while not ended and steps < problem.episode_limit:
-        if seen is not None and len(seen) < MOST_VISITS:
-            seen.append(snapshot(observation))
-        observation, reward, terminated, truncated, info = env.step(agent.act(observation))
-        total, steps, ended = total + float(reward), steps + 1, terminated or truncated
-        if rewarded is not None:
-            rewarded(reward)
-    return Finished.of(total, steps, info, problem)
+class Evaluator:
+    """It keeps its envs from one call to the next, since some take seconds to make."""
 
+    def __init__(self, recipe: Recipe, statistics: Statistics, longest: int, follows_seeds: bool) -> None:
+        self._recipe, self._statistics, self._longest = recipe, statistics, longest
+        self.env = self._make_env()
+        # Fresh copies of an env that ignores its seed might all play the same episode.
+        self._at_once = (MOST_COMPILED_LANES if compiled_form(self.env) else MOST_OTHER_LANES) if follows_seeds else 0
+        self._scored = Scorekeeper(self.env, recipe.success)
+        self._lanes: dict[int, Lanes] = {}
 
-def _play_together(agent: Any, problem: Problem, resets: Sequence[Reset]) -> list[Finished]:
-    results: dict[int, Finished] = {}
-    with closing(SideBySide(problem, len(resets))) as envs:
-        policy, observations, rewards = (agent.batch_policy(len(resets)), envs.reset(resets), np.zeros(len(resets)))
-        while len(results) < len(resets):
-            observations, rewards, _, _ = envs.step(policy(observations, rewards))
-            for lane in np.flatnonzero(envs.ended | (envs.steps >= problem.episode_limit)).tolist():
-                if lane not in results:
-                    results[lane] = envs.finished(lane)
-    return [results[lane] for lane in range(len(resets))]
+    @classmethod
+    def of(cls, problem: Problem, statistics: Statistics) -> "Evaluator":
+        return cls(problem.recipe.for_evaluation, statistics, problem.longest_episode, problem.evaluation.follows_seeds)
+
+    def _make_env(self) -> Env:
+        return self._statistics.attach(self._recipe.make(), frozen=True)
+
+    def play(
+        self, agent: Agent, resets: Sequence[Reset], seen: list[Any] | None = None, until_cut: bool = False
+    ) -> list[Score]:
+        """`seen` gets the observations of the first episodes. With `until_cut`, one that never ends is the last."""
+        scores: list[Score] = []
+        together = self._at_once > 0
+        while len(scores) < len(resets) and not (until_cut and scores and scores[-1].cut):
+            group = resets[len(scores) : len(scores) + self._at_once]
+            if together and (policy := agent.batch_policy(len(group))) is not None:
+                scores += self._play_together(policy, group)
+            else:
+                together = False
+                scores.append(self._play_one(agent, resets[len(scores)], seen))
+        for reset in resets if together else ():
+            if seen is not None and len(seen) < MOST_VISITS:
+                self._play_one(agent, reset, seen)
+        return scores
+
+    def _play_one(self, agent: Agent, reset: Reset, seen: list[Any] | None) -> Score:
+        observation = self._scored.reset(seed=reset.seed, options=reset.options)[0]
+        trail = [snapshot(observation)]
+        room = 0 if seen is None else MOST_VISITS - len(seen)
+        for _, step in islice(play(self._scored, agent, observation), self._longest):
+            if len(trail) <= room:
+                trail.append(snapshot(step[0]))
+        if seen is not None:
+            seen += trail[:-1]  # Those that it acted on.
+        return self._scored.score()
+
+    def _play_together(self, policy: BatchPolicy, resets: Sequence[Reset]) -> list[Score]:
+        count = len(resets)
+        if count not in self._lanes:
+            self._lanes[count] = make_lanes(self._make_env, count, self._recipe.success)
+        lanes, scores = self._lanes[count], dict[int, Score]()
+        observations, rewards = lanes.reset(resets), np.zeros(count)
+        for _ in range(self._longest):
+            observations, rewards, _, _ = lanes.step(policy(observations, rewards))
+            scores |= {lane: lanes.score(lane) for lane in lanes.ended.nonzero()[0].tolist() if lane not in scores}
+            if len(scores) == count:
+                break
+        return [scores.get(lane) or lanes.score(lane) for lane in range(count)]
+
+    def close(self) -> None:
+        self.env.close()
+        for lanes in self._lanes.values():
+            lanes.close()

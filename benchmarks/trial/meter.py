@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gym_demogrid.benchmarks.trial.problem import Budget
-from gym_demogrid.benchmarks.trial.side_by_side import Finished
+from gym_demogrid.recipes.scoring import Score
 
 CHECKPOINTS = 20
 EARLY_CHECKPOINTS = (0.25, 0.5)  # Between the first two, where demonstrations make the most difference.
@@ -32,8 +32,14 @@ class CurvePoint(NamedTuple):
     mean_stage: float
 
 
-def means(episodes: Sequence[Finished]) -> Finished:
-    return Finished(*np.mean(episodes, axis=0).tolist())
+def success_rate(verdicts: Sequence[float]) -> float:
+    """NaN if none is known. Some envs speak only of their successes, so the rest count as failures."""
+    return math.nan if np.isnan(verdicts).all() else float(np.nansum(verdicts) / len(verdicts))
+
+
+def means(episodes: Sequence[Score]) -> Score:
+    mean = Score(*np.mean(episodes, axis=0).tolist())
+    return mean._replace(success=success_rate([episode.success for episode in episodes]))
 
 
 class Tally:
@@ -49,13 +55,18 @@ class Tally:
         self.returns += returns
         self.successes += successes
 
+    def abandon(self, episodes: int) -> None:
+        """Remote lanes are reset only once."""
+
 
 class Meter:
     _COUNTS = ("steps", "episodes", "_return_sum", "_return_count")
     _QUEUES = ("recent_returns", "recent_successes", "_marks")
 
-    def __init__(self, budget: Budget, play: Callable[[], list[Finished]], stop_at: float | None = None) -> None:
-        self.budget, self._play, self._stop_at = budget, play, stop_at
+    def __init__(
+        self, budget: Budget, most_steps: int, play: Callable[[], Score], should_stop: Callable[[CurvePoint], bool]
+    ) -> None:
+        self.budget, self._most_steps, self._play, self._should_stop = budget, most_steps, play, should_stop
         self.steps = self.episodes = 0
         self.curve: list[CurvePoint] = []
         self.recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
@@ -104,13 +115,13 @@ class Meter:
     def allow(self, steps: int = 1) -> None:
         """Call this before taking `steps` more steps. By then the agent has learned from the earlier ones."""
         spent = self.spent
-        if self.stopped or spent + (steps if self.budget.unit == "steps" else 1) > self.budget.amount:
+        if self.stopped or spent >= self.budget.amount or self.steps + steps > self._most_steps:
             raise BudgetSpent
         if spent >= self._marks[0]:
             while spent >= self._marks[0]:
                 mark = self._marks.popleft()
             self._checkpoint(mark)
-            if self._stop_at is not None and self.curve[-1].success_rate >= self._stop_at:
+            if self._should_stop(self.curve[-1]):
                 self.stopped = True
                 raise BudgetSpent
 
@@ -123,6 +134,10 @@ class Meter:
         self.recent_returns.extend(returns[-RECENT_EPISODES:])
         self.recent_successes.extend(successes[-RECENT_EPISODES:])
 
+    def abandon(self, episodes: int) -> None:
+        """An episode that the agent resets halfway is spent too."""
+        self.episodes += episodes
+
     def finish(self) -> None:
         if self.steps and not self.stopped:
             # Envs side by side stop up to one round short of the budget. Otherwise the agent quit early.
@@ -133,7 +148,7 @@ class Meter:
         train_return = self._return_sum / self._return_count if self._return_count else math.nan
         self._return_sum, self._return_count = 0.0, 0
         with self.paused():
-            result = means(self._play())
+            result = self._play()
         self.curve.append(
             CurvePoint(
                 mark,

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gym_demogrid.benchmarks.planning.contestants import Contestant
-from gym_demogrid.benchmarks.planning.notation import describe, qualified
+from gym_demogrid.benchmarks.notation import qualified
 from gym_demogrid.benchmarks.trial.meter import CurvePoint
-from gym_demogrid.benchmarks.trial.problem import Problem
-from gym_demogrid.benchmarks.trial.side_by_side import Finished
+from gym_demogrid.recipes.scoring import Score
 
 SUCCESS_BAR = 0.75
 
@@ -42,8 +40,9 @@ class Run:
     error: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     condition: str = ""
+    cut_episodes: int = 0
     uses_demos: bool = field(default=True, repr=False)
-    episodes: list[Finished] = field(default_factory=list, repr=False)
+    episodes: list[Score] = field(default_factory=list, repr=False)
     curve: list[CurvePoint] = field(default_factory=list, repr=False)
     policy: bytes | None = field(default=None, repr=False)
     traceback: str = field(default="", repr=False)
@@ -55,16 +54,3 @@ class Run:
     @property
     def task(self) -> str:
         return qualified(self.env, self.condition)
-
-    @classmethod
-    def failed(cls, problem: Problem, contestant: Contestant, seed: int, error: str, details: str = "") -> "Run":
-        return cls(
-            problem.spec.id,
-            contestant.label,
-            seed,
-            "failed",
-            budget=str(problem.budget),
-            error=error,
-            condition=describe(problem.condition),
-            traceback=details,
-        )

@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.data.trees import pick, stack
 from gym_demogrid.errors import DemoGridError, whole_number
+from gym_demogrid.recipes.layers import Env, altering_layers
+from gym_demogrid.recipes.offers import compiled_form
 from gym_demogrid.worlds.table import TableEnv
 
 MOST_VISITS = 2000  # The first steps of a run's evaluation, and of its demonstrations.
@@ -26,10 +31,10 @@ def plotted_axes(space: spaces.Space[Any], axes: Mapping[str, int] | None) -> di
     return {name: whole_number(f"the axis {name}", place, 0, size - 1) for name, place in axes.items()}
 
 
-def grid_shape(env: Any) -> tuple[int, int] | None:
-    """Of a world that fits a table, or of any other whose states are numbered."""
-    if isinstance(env.unwrapped, TableEnv) and env.observation_space == env.unwrapped.observation_space:
-        return env.unwrapped.world.shape
+def board_of(env: Env) -> tuple[int, int] | None:
+    """The shape of a world that fits a table, or of any other whose states are numbered."""
+    if table := _table_shown_by(env):
+        return table.world.shape
     space = env.observation_space
     if not isinstance(space, spaces.Discrete) or space.n > MOST_CHARTED_STATES:
         return None
@@ -37,29 +42,49 @@ def grid_shape(env: Any) -> tuple[int, int] | None:
     return -(-int(space.n) // width), width
 
 
-def places_of(observations: Sequence[Any], env: Any, axes: Mapping[str, int]) -> np.ndarray | None:
+def _table_shown_by(env: Env) -> TableEnv | None:
+    """The world inside, if the observations are surely its own."""
+    inner = env.unwrapped
+    only_rewards = all(isinstance(layer, gym.RewardWrapper) for layer in altering_layers(env))
+    return inner if isinstance(inner, TableEnv) and only_rewards and compiled_form(inner) else None
+
+
+def layout_of(env: Env) -> np.ndarray | None:
+    table = _table_shown_by(env)
+    return None if table is None else table.world.layout
+
+
+def demonstrated_observations(setup: Setup) -> list[Any]:
+    return list(islice((pick(e.observations, at) for e in setup.demos or () for at in range(len(e))), MOST_VISITS))
+
+
+def places_of(
+    observations: Sequence[Any], env: Env, board: tuple[int, int] | None, axes: Mapping[str, int]
+) -> np.ndarray | None:
     """One (x, y) for each observation. None where the env has no plane to draw on, as in the hard tasks."""
-    space, shape = env.observation_space, grid_shape(env)
-    if not observations or not (shape or axes):
+    space, inner = env.observation_space, env.unwrapped
+    if not observations or not (board or axes):
         return None
     try:
         stacked = stack(space, observations)
     except DemoGridError:  # An env that strays from its own space loses a figure, not the run.
         return None
-    if shape is None:
+    if board is None:
         return stacked[:, list(axes.values())].astype(np.float32)
     if isinstance(space, spaces.Discrete):
-        cells = (stacked - space.start) % math.prod(shape)
+        cells = (stacked - space.start) % math.prod(board)
     else:
-        cells = np.array([env.unwrapped.observer.agent_cell(pick(stacked, at)) for at in range(len(stacked))])
-    return np.stack([cells % shape[1], cells // shape[1]], axis=1).astype(np.int16)
+        assert isinstance(inner, TableEnv)
+        cells = np.array([inner.observer.agent_cell(pick(stacked, at)) for at in range(len(stacked))])
+    return np.stack([cells % board[1], cells // board[1]], axis=1).astype(np.int16)
 
 
-def chosen_actions(agent: Any, env: Any) -> np.ndarray | None:
+def chosen_actions(agent: Agent, env: Env) -> np.ndarray | None:
     """The action in each state of a small world. None for an agent with memory, or one that draws at random."""
-    inner = env.unwrapped
-    numbered = isinstance(inner, TableEnv) and isinstance(env.observation_space, spaces.Discrete)
-    if not numbered or env.observation_space.n > MOST_CHARTED_STATES or hasattr(agent, "batch_policy"):
+    inner, space = compiled_form(env), env.observation_space
+    if not (isinstance(inner, TableEnv) and isinstance(space, spaces.Discrete)):
+        return None
+    if space.n > MOST_CHARTED_STATES or agent.batch_policy(1) is not None:
         return None
     states = np.flatnonzero(inner.tables.occupiable).tolist()
     try:
@@ -68,6 +93,6 @@ def chosen_actions(agent: Any, env: Any) -> np.ndarray | None:
             return None
     except Exception:  # An agent need not know what to do in a state that no episode reaches.
         return None
-    actions = np.zeros(env.observation_space.n, np.int8)
+    actions = np.zeros(space.n, np.int8)
     actions[states] = np.clip(chosen, 0, inner.world.action_count - 1)
     return actions

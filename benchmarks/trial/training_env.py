@@ -1,6 +1,7 @@
 """The env that an agent trains on. Every way of stepping it goes through the runner's meter."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,94 +11,141 @@ import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.benchmarks.trial.meter import Meter, Tally
-from gym_demogrid.benchmarks.trial.problem import Problem, Reset
 from gym_demogrid.benchmarks.trial.progress_file import ProgressFile
-from gym_demogrid.benchmarks.trial.side_by_side import Finished, SideBySide
+from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from gym_demogrid.engine.simulator import LOG_LENGTH, Simulator
-from gym_demogrid.env import GridEnv
-from gym_demogrid.errors import whole_number
+from gym_demogrid.errors import DemoGridError, whole_number
+from gym_demogrid.lanes import Lanes, Reset, Steps, make_lanes
+from gym_demogrid.playing import Step
+from gym_demogrid.recipes.layers import Env, time_limit
+from gym_demogrid.recipes.offers import compiled_form
+from gym_demogrid.recipes.recipe import Recipe
+from gym_demogrid.recipes.scoring import Scorekeeper
+from gym_demogrid.recipes.statistics import Statistics
+from gym_demogrid.recipes.success import SuccessRule
 from gym_demogrid.worlds.table import TableEnv
 
 MAX_LANES = 4096
+TakeSeeds = Callable[[int], range]
 
 
 class MeteredLanes:
-    checkpointed = ("envs",)
+    """Implements `TrainingLanes`."""
 
-    def __init__(self, envs: SideBySide, meter: Meter | Tally, take_seeds: Callable[[int], range]) -> None:
-        self.envs, self.meter, self.take_seeds = envs, meter, take_seeds
+    checkpointed = ("lanes", "stepped")
+
+    def __init__(self, lanes: Lanes, meter: Meter | Tally, take_seeds: TakeSeeds) -> None:
+        self.lanes, self.meter, self.take_seeds = lanes, meter, take_seeds
+        self.stepped = np.zeros_like(lanes.ended)  # In the present episode.
+
+    @classmethod
+    def remote(cls, recipe: Recipe, seeds: range) -> "MeteredLanes":
+        return cls(make_lanes(recipe.make, len(seeds), recipe.success), Tally(), lambda count: seeds)
 
     def reset(self) -> Any:
-        return self.envs.reset([Reset(seed) for seed in self.take_seeds(len(self.envs.ended))])
+        self.meter.abandon(int(np.count_nonzero(self.stepped & ~self.lanes.ended)))
+        self.stepped = np.zeros_like(self.stepped)
+        return self.lanes.reset([Reset(seed) for seed in self.take_seeds(len(self.stepped))])
 
-    def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
-        envs = self.envs
-        stepping = len(envs.ended) - int(np.count_nonzero(envs.ended))
-        self.meter.allow(stepping)
-        result = envs.step(actions)
-        self.meter.steps += stepping
-        if finished := [envs.finished(lane) for lane in envs.ended.nonzero()[0].tolist()]:
-            self.meter.log([episode.episode_return for episode in finished], [episode.success for episode in finished])
+    def step(self, actions: Any) -> Steps:
+        lanes, stepping = self.lanes, ~self.lanes.ended
+        self.meter.allow(steps := int(np.count_nonzero(stepping)))
+        result, self.stepped = lanes.step(actions), stepping
+        self.meter.steps += steps
+        if scores := [lanes.score(lane) for lane in lanes.ended.nonzero()[0].tolist()]:
+            self.meter.log([score.episode_return for score in scores], [score.success for score in scores])
         return result
-
-
-class TalliedLanes(MeteredLanes):
-    """Implements `RemoteLanes`."""
-
-    def __init__(self, problem: Problem, seeds: range) -> None:
-        super().__init__(SideBySide(problem, len(seeds)), Tally(), lambda count: seeds)
 
     def take_tally(self) -> Meter | Tally:
         tally, self.meter = self.meter, Tally()
         return tally
 
 
-class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
-    """Implements `TrainingEnv`. The runner owns the seeds and starts, so `reset` ignores the agent's."""
+class MeteredEnv(Scorekeeper):
+    """The runner owns the seeds and starts, so `reset` ignores the agent's."""
+
+    def __init__(self, env: Env, rule: SuccessRule, meter: Meter, take_seeds: TakeSeeds) -> None:
+        super().__init__(env, rule)
+        self._meter, self._take_seeds, self._seeded, self._running = meter, take_seeds, False, False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if self._running and self._steps:
+            self._meter.abandon(1)
+        seed, self._seeded, self._running = None if self._seeded else self._take_seeds(1)[0], True, True
+        return super().reset(seed=seed)
+
+    def step(self, action: Any) -> Step:
+        self._meter.allow()
+        if not self._running:
+            raise gym.error.ResetNeeded("no episode is running: call reset() before step()")
+        _, _, terminated, truncated, _ = result = super().step(action)
+        self._meter.steps += 1
+        if terminated or truncated:
+            score, self._running = self.score(), False
+            self._meter.log([score.episode_return], [score.success])
+        return result
+
+
+class RunEnv(MeteredEnv):
+    """Implements `TrainingEnv`."""
 
     checkpointed = ("_meter", "_next_seed", "_seeded", "_batch")
 
     def __init__(
-        self, problem: Problem, meter: Meter, seed: int, validate: Callable[[], float], progress_file: Path | None
+        self,
+        env: Env,
+        recipe: Recipe,
+        statistics: Statistics,
+        meter: Meter,
+        first_seed: int,
+        validate: Callable[[], float],
+        progress_file: Path | None,
     ) -> None:
-        super().__init__(problem.make_env())
+        super().__init__(statistics.attach(env), recipe.success, meter, self._next_seeds)
+        self._recipe, self._statistics, self._next_seed, self.validate = recipe, statistics, first_seed, validate
         # Only the engine's envs can be put back as they were, so a run on any other starts again.
-        inner = self.env.unwrapped
-        self._batch = inner.batch if isinstance(inner, GridEnv) else None
-        self._progress_file = ProgressFile(progress_file) if progress_file and self._batch else None
-        self._problem, self._meter, self._next_seed, self.validate = problem, meter, seed, validate
-        self._seeded, self._return, self._steps = False, 0.0, 0
-        self._opened: list[SideBySide] = []
+        self._compiled = compiled_form(env) if recipe.success.function is None else None
+        self._batch = self._compiled and self._compiled.batch
+        self._progress_file = ProgressFile(progress_file) if progress_file and self._compiled else None
+        self._opened = ExitStack()
 
-    def _take_seeds(self, count: int) -> range:
+    def _next_seeds(self, count: int) -> range:
         self._next_seed += count
         return range(self._next_seed - count, self._next_seed)
+
+    def _make_env(self) -> Env:
+        return self._statistics.attach(self._recipe.make())
 
     @property
     def progress(self) -> float:
         return min(self._meter.spent / self._meter.budget.amount, 1.0)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        seed, self._seeded = None if self._seeded else self._take_seeds(1)[0], True
-        self._return, self._steps = 0.0, 0
-        return self.env.reset(seed=seed)
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        self._meter.allow()
-        _, reward, terminated, truncated, info = result = self.env.step(action)
-        self._meter.steps += 1
-        self._return, self._steps = self._return + float(reward), self._steps + 1
-        if terminated or truncated:
-            episode = Finished.of(self._return, self._steps, info, self._problem)
-            self._meter.log([episode.episode_return], [episode.success])
-        return result
-
     def lanes(self, count: int) -> MeteredLanes:
-        self._opened.append(SideBySide(self._problem, whole_number("the number of lanes", count, 1, MAX_LANES)))
-        return MeteredLanes(self._opened[-1], self._meter, self._take_seeds)
+        lanes = make_lanes(
+            self._make_env, whole_number("the number of lanes", count, 1, MAX_LANES), self._recipe.success
+        )
+        self._opened.callback(lanes.close)
+        return MeteredLanes(lanes, self._meter, self._next_seeds)
 
-    def remote_lanes(self, count: int) -> Callable[[], TalliedLanes]:
-        return partial(TalliedLanes, replace(self._problem, recorded=None), self._take_seeds(count))
+    def vector(self, count: int) -> Any:
+        if self._compiled and HAS_NATIVE_VECTOR:
+            from gym_demogrid.benchmarks.trial.metered_vector import MeteredVector
+
+            return MeteredVector(self.lanes(count))
+
+        def make() -> Env:
+            return self._opened.enter_context(
+                MeteredEnv(self._make_env(), self._recipe.success, self._meter, self._next_seeds)
+            )
+
+        return gym.vector.SyncVectorEnv([make] * whole_number("the number of envs", count, 1, MAX_LANES))
+
+    def remote_lanes(self, count: int) -> Callable[[], MeteredLanes]:
+        if self._statistics.running:
+            raise DemoGridError("envs in other processes cannot share a wrapper's running statistics")
+        statistics = {**self._recipe.statistics, **self._statistics.moments()}
+        recipe = replace(self._recipe, statistics=statistics).without_names()
+        return partial(MeteredLanes.remote, recipe, self._next_seeds(count))
 
     def charge(self, tally: Tally) -> None:
         self._meter.allow(tally.steps)
@@ -110,10 +158,12 @@ class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
             self._progress_file.load_or_save([self, *parts])
 
     def simulate(self, loop: Callable[[Simulator], None]) -> bool:
-        env, meter = self.env, self._meter
-        if not (isinstance(env, TableEnv) and env.obs_mode == "index"):
+        env, meter = self._compiled, self._meter
+        if not (isinstance(env, TableEnv) and env.obs_mode == "index" and self._recipe.success.text is None):
             return False
-        simulator = Simulator.of(env.tables, env.world.rules, env.world.starts, self._take_seeds(1)[0])
+        rules = env.world.rules.copy()
+        rules["max_steps"] = time_limit(self.env)
+        simulator = Simulator.of(env.tables, rules, env.world.starts, self._next_seeds(1)[0])
         clock, in_steps = simulator.clock[0], meter.budget.unit == "steps"
         with meter.paused():
             loop(simulator)  # With its limits at 0 it takes no step, but it compiles, which is not training.
@@ -133,6 +183,5 @@ class MeteredEnv(gym.Wrapper[Any, Any, Any, Any]):
         return True
 
     def close(self) -> None:
-        for envs in self._opened:
-            envs.close()
-        super().close()
+        """An agent may close it when it has done. The runner closes the env that it gave."""
+        self._opened.close()

@@ -1,142 +1,209 @@
-"""Carrying out one run: an agent on an env with a seed."""
+"""Carrying out one trial: an agent on an env with a seed. It becomes a run."""
 
 import math
-import random
-import sys
 import traceback
-from contextlib import suppress
-from dataclasses import is_dataclass
-from itertools import islice
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gym_demogrid.baselines.agent import Setup, symmetries_of
+from gym_demogrid.baselines.adapter import build_agent, settings_as_dict
+from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.baselines.saving import policy_bytes
-from gym_demogrid.baselines.tabular.bandits import SampleAverage
-from gym_demogrid.benchmarks.planning.contestants import Contestant
-from gym_demogrid.benchmarks.planning.notation import describe
-from gym_demogrid.benchmarks.trial.evaluation import evaluate
-from gym_demogrid.benchmarks.trial.meter import BudgetSpent, Meter, means
-from gym_demogrid.benchmarks.trial.problem import EVALUATION, TRAINING, VALIDATION, Problem, first_seed
+from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.benchmarks.trial.evaluation import Evaluator
+from gym_demogrid.benchmarks.trial.meter import BudgetSpent, CurvePoint, Meter, means, success_rate
+from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.run import SUCCESS_BAR, Run
-from gym_demogrid.benchmarks.trial.side_by_side import Finished
-from gym_demogrid.benchmarks.trial.traces import MOST_VISITS, chosen_actions, grid_shape, places_of
-from gym_demogrid.benchmarks.trial.training_env import MeteredEnv
-from gym_demogrid.data.trees import pick
+from gym_demogrid.benchmarks.trial.traces import chosen_actions, demonstrated_observations, places_of
+from gym_demogrid.benchmarks.trial.training_env import RunEnv
+from gym_demogrid.demonstrators import demonstrator_on
 from gym_demogrid.errors import DemoGridError
+from gym_demogrid.recipes.fitting import Fitted
+from gym_demogrid.recipes.offers import symmetries_of
+from gym_demogrid.recipes.recipe import LIMIT
+from gym_demogrid.recipes.scoring import Score
+from gym_demogrid.recipes.statistics import Statistics
+from gym_demogrid.seeding import Purpose, seed_globals
 
 FINAL_EPISODES = 25  # Paine et al. call a run successful if it solves 75% of this many at its end.
 
 
-def execute(
-    problem: Problem,
-    contestant: Contestant,
-    seed: int,
-    stop_at: float | None,
-    reraise: bool = False,
-    progress_file: Path | None = None,
-) -> Run:
-    try:
-        return _execute(problem, contestant, seed, stop_at, progress_file)
-    except (Exception, SystemExit) as error:
-        if reraise:
-            raise
-        message = str(error) if isinstance(error, DemoGridError) else f"{type(error).__name__}: {error}"
-        return Run.failed(problem, contestant, seed, message, traceback.format_exc())
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """It holds all that decides its run, so any process on any machine can carry it out."""
+
+    problem: Problem
+    contestant: Contestant
+    seed: int
+
+    def run(self, progress_file: Path | None = None, reraise: bool = False) -> Run:
+        try:
+            with ExitStack() as cleanup:
+                return _Running(self, cleanup).finish(progress_file)
+        except (Exception, SystemExit) as error:
+            if reraise:
+                raise
+            message = str(error) if isinstance(error, DemoGridError) else f"{type(error).__name__}: {error}"
+            return self.record(status="failed", error=message, traceback=traceback.format_exc())
+
+    def record(self, **results: Any) -> Run:
+        problem = self.problem
+        return Run(
+            problem.env,
+            self.contestant.label,
+            self.seed,
+            budget=str(problem.budget),
+            condition=problem.condition,
+            **results,
+        )
 
 
-def _execute(
-    problem: Problem, contestant: Contestant, seed: int, stop_at: float | None, progress_file: Path | None
-) -> Run:
-    agent_class = contestant.agent_class()
-    seed_globals(seed)
-    with problem.make_env() as trial_env:
-        setup = Setup(problem.source, problem.demos(seed), seed, problem.error_rate, symmetries_of(trial_env))
-        watched = problem.resets(seed, VALIDATION)
-        # Choices that an agent makes must not be fitted to the held-out starts.
-        for_choosing = problem.resets(seed, VALIDATION, held_out_starts=False)
-        estimates: list[list[float]] = []
+class _Running:
+    """A trial under way."""
 
-        def watch() -> list[Finished]:
-            if isinstance(agent, SampleAverage):
-                estimates.append(agent.estimates())
-            return evaluate(agent, problem, trial_env, watched)
+    def __init__(self, trial: Trial, cleanup: ExitStack) -> None:
+        self.trial, self.problem, self.cleanup = trial, trial.problem, cleanup
+        problem, agent_class = self.problem, trial.contestant.agent_class()
+        seed_globals(trial.seed)  # After that import, which may have loaded torch.
+        self.statistics, self.estimates = Statistics(), list[list[float]]()
+        self.evaluator = cleanup.enter_context(closing(Evaluator.of(problem, self.statistics)))
+        self.chooser = cache(self._chooser)
+        self.env = cleanup.enter_context(problem.recipe.make())
+        self.fitted = problem.demos_for(trial.seed)
+        teacher = partial(demonstrator_on, self.evaluator.env) if problem.evaluation.usual_script else None
+        demos = self.fitted.demos if self.fitted else None
+        self.setup = Setup(problem.source, demos, trial.seed, problem.error_rate, symmetries_of(self.env), teacher)
+        self.watched = problem.resets(trial.seed, Purpose.VALIDATION, problem.evaluation.usual_validation)
+        self.meter = Meter(problem.budget, problem.most_steps, self._watch, self._should_stop)
+        self.agent = build_agent(agent_class, self.setup, trial.contestant.settings)
+        self.uses_demos = bool(demos and self.agent.uses_demos)
+        if demos and self.uses_demos:  # They are scaled once, so the agent's own steps must stay on that scale.
+            self.statistics.hold(demos.source.statistics)
 
-        meter = Meter(problem.budget, watch, stop_at)
-        agent = agent_class(setup, **contestant.settings)
+    def _chooser(self) -> Evaluator:
+        """Choices are made on the training env, in episodes no longer than the evaluation's."""
+        problem, recipe = self.problem, self.problem.recipe
+        if problem.evaluation is problem.training:
+            return self.evaluator
+        limit = problem.evaluation.time_limit
+        shorter = limit and limit < (problem.training.time_limit or math.inf)
+        recipe = recipe.with_kwargs({LIMIT: limit}) if shorter else recipe
+        evaluator = Evaluator(recipe, self.statistics, problem.longest_episode, problem.training.follows_seeds)
+        return self.cleanup.enter_context(closing(evaluator))
 
-        def validate() -> float:
-            return means(evaluate(agent, problem, trial_env, for_choosing)).episode_return
+    def _watch(self) -> Score:
+        if self.agent.estimated:
+            self.estimates.append(self.agent.estimates() or [])
+        return means(self.evaluator.play(self.agent, self.watched, until_cut=True))
 
-        most_steps = problem.budget.amount * (1 if problem.budget.unit == "steps" else problem.episode_limit)
-        with (
-            MeteredEnv(problem, meter, first_seed(seed, TRAINING), validate, progress_file) as env,
-            suppress(BudgetSpent),
-        ):
-            agent.learn(env, most_steps)
+    def _validate(self) -> Score:
+        """No choice is fitted to the evaluation's starts or env."""
+        count = self.problem.training.usual_validation
+        resets = self.problem.resets(self.trial.seed, Purpose.VALIDATION, count, held_out_starts=False)
+        return means(self.chooser().play(self.agent, resets, until_cut=True))
+
+    def _should_stop(self, point: CurvePoint) -> bool:
+        problem = self.problem
+        if problem.budget.stop_at is None:
+            return False
+        if not problem.starts and problem.evaluation is problem.training:
+            return point.success_rate >= problem.budget.stop_at
+        with self.meter.paused():
+            return self._validate().success >= problem.budget.stop_at
+
+    def _train(self, progress_file: Path | None) -> None:
+        first_seed = Purpose.TRAINING.first_seed(self.trial.seed)
+        env = RunEnv(
+            self.env,
+            self.problem.recipe,
+            self.statistics,
+            self.meter,
+            first_seed,
+            lambda: self._validate().episode_return,
+            progress_file,
+        )
+        with env, suppress(BudgetSpent):
+            self.agent.learn(env, self.problem.most_steps)
+
+    def finish(self, progress_file: Path | None) -> Run:
+        trial, problem, agent, meter = self.trial, self.problem, self.agent, self.meter
+        self._train(progress_file)
         seconds, cpu_seconds = meter.seconds()
         meter.finish()
-        seen: list[Any] | None = [] if problem.axes or grid_shape(trial_env) else None
-        episodes = evaluate(agent, problem, trial_env, problem.resets(seed, EVALUATION), seen)
-        shown = (pick(demo.observations, at) for demo in setup.demos or () for at in range(len(demo)))
-        visits, demo_visits = (
-            None if seen is None else places_of(list(islice(trail, MOST_VISITS)), trial_env, problem.axes)
-            for trail in (seen or (), shown)
+        seen: list[Any] | None = [] if problem.axes or problem.evaluation.board else None
+        episodes = self.evaluator.play(
+            agent, problem.resets(trial.seed, Purpose.EVALUATION, problem.evaluation_episodes), seen
         )
-        actions = chosen_actions(agent, trial_env)
-    reached = next((point for point in meter.curve if point.success_rate >= SUCCESS_BAR), None)
-    settings = getattr(agent, "settings", contestant.settings)
-    settings = (
-        vars(settings) if is_dataclass(settings) else settings if isinstance(settings, dict) else contestant.settings
-    )
-    return Run(
-        env=problem.spec.id,
-        agent=contestant.label,
-        seed=seed,
-        mean_return=means(episodes).episode_return,
-        success_rate=means(episodes).success,
-        env_steps=meter.steps,
-        train_seconds=seconds,
-        train_cpu_seconds=cpu_seconds,
-        train_episodes=meter.episodes,
-        train_return=_mean(meter.recent_returns),
-        final_25_success=_mean(list(meter.recent_successes)[-FINAL_EPISODES:])
-        if meter.episodes >= FINAL_EPISODES
-        else math.nan,
-        steps_to_75=reached.env_steps if reached else math.nan,
-        seconds_to_75=reached.seconds if reached else math.nan,
-        cpu_seconds_to_75=reached.cpu_seconds if reached else math.nan,
-        successful_length=_mean([episode.steps for episode in episodes if episode.success == 1]),
-        demo_return=_mean([episode.total_reward for episode in setup.demos or ()]),
-        demo_success_rate=_mean([episode.success for episode in setup.demos or () if episode.success is not None]),
-        demo_successful_length=_mean([len(episode) for episode in setup.demos or () if episode.success]),
-        budget=str(problem.budget),
-        settings={name: _plain(value) for name, value in {**settings, **getattr(agent, "chosen", {})}.items()},
-        condition=describe(problem.condition),
-        uses_demos=bool(setup.demos and getattr(agent, "uses_demos", True)),
-        visits=visits,
-        demo_visits=demo_visits,
-        actions=actions,
-        estimates=estimates,
-        episodes=episodes,
-        curve=meter.curve,
-        policy=policy_bytes(agent, contestant.name, setup, contestant.settings),
-    )
+        if wrong := [score.episode_return for score in episodes if not math.isfinite(score.episode_return)]:
+            raise DemoGridError(f"its return is {wrong[0]} in {len(wrong):,} of {len(episodes):,} evaluation episodes")
+        env, board, mean = self.evaluator.env, problem.evaluation.board, means(episodes)
+        source = replace(problem.source, statistics={**problem.source.statistics, **self.statistics.moments()})
+        return trial.record(
+            mean_return=mean.episode_return,
+            success_rate=mean.success,
+            successful_length=_mean([score.steps for score in episodes if score.success == 1]),
+            cut_episodes=sum(score.cut for score in episodes),
+            train_seconds=seconds,
+            train_cpu_seconds=cpu_seconds,
+            **_training_columns(meter),
+            **_demo_columns(self.fitted),
+            settings=_plain_settings(agent, trial.contestant),
+            uses_demos=self.uses_demos,
+            visits=places_of(seen or (), env, board, problem.axes),
+            demo_visits=None
+            if seen is None
+            else places_of(demonstrated_observations(self.setup), env, board, problem.axes),
+            actions=chosen_actions(agent, env),
+            estimates=self.estimates,
+            episodes=episodes,
+            policy=policy_bytes(
+                agent, trial.contestant.name, replace(self.setup, source=source), trial.contestant.settings
+            ),
+        )
 
 
-def seed_globals(seed: int) -> None:
-    """So that a run does not depend on what its process ran before, even if the agent seeds nothing."""
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+def _training_columns(meter: Meter) -> dict[str, Any]:
+    columns = {
+        "env_steps": meter.steps,
+        "train_episodes": meter.episodes,
+        "train_return": _mean(meter.recent_returns),
+        "curve": meter.curve,
+    }
+    if len(meter.recent_successes) >= FINAL_EPISODES:
+        columns["final_25_success"] = success_rate(list(meter.recent_successes)[-FINAL_EPISODES:])
+    if first := next((point for point in meter.curve if point.success_rate >= SUCCESS_BAR), None):
+        columns |= {
+            "steps_to_75": first.env_steps,
+            "seconds_to_75": first.seconds,
+            "cpu_seconds_to_75": first.cpu_seconds,
+        }
+    return columns
 
 
-def _mean(values: Any) -> float:
+def _demo_columns(fitted: Fitted | None) -> dict[str, float]:
+    """A cut episode says nothing of what its teacher would have got."""
+    if fitted is None:
+        return {}
+    whole = [episode for episode in fitted.demos if not episode.cut]
+    return {
+        "demo_return": _mean(fitted.whole_returns),
+        "demo_success_rate": success_rate([math.nan if e.success is None else e.success for e in whole]),
+        "demo_successful_length": _mean([len(episode) for episode in whole if episode.success]),
+    }
+
+
+def _plain_settings(agent: Agent, contestant: Contestant) -> dict[str, Any]:
+    settings = {**settings_as_dict(agent.settings, contestant.settings), **agent.chosen}
+    return {
+        name: value if isinstance(value, str | int | float | None) else getattr(value, "__qualname__", repr(value))
+        for name, value in settings.items()
+    }
+
+
+def _mean(values: Sequence[float]) -> float:
     return float(np.mean(values)) if len(values) else math.nan
-
-
-def _plain(value: Any) -> Any:
-    return value if isinstance(value, str | int | float | None) else getattr(value, "__qualname__", repr(value))

@@ -75,7 +75,7 @@ class Appender:
             return end
         with open(descriptor, "rb", buffering=0, closefd=False) as file:
             end = committed_length(file, self.path)
-            read_source(file, end, self.path).check_same(self.source, f"cannot append to {self.path}")
+            read_source(file, end, self.path)[0].check_same(self.source, f"cannot append to {self.path}")
             length = file.tell() - HEADER.size
             file.seek(HEADER.size)
             self._source_record = file.read(length)  # The same env in the file's own bytes, to know it next time.

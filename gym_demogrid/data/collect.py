@@ -1,8 +1,8 @@
 """Demonstrations from a script or any other policy."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import gymnasium as gym
@@ -10,39 +10,40 @@ import numpy as np
 
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.source import Source, make_env
+from gym_demogrid.data.records import MAX_RECORD_BYTES
 from gym_demogrid.data.tape import Tape
-from gym_demogrid.data.trees import snapshot
-from gym_demogrid.demonstrators import make_demonstrator
+from gym_demogrid.data.trees import leaves
+from gym_demogrid.demonstrators import demonstrator_on
 from gym_demogrid.errors import DemoGridError, whole_number
-
-# It may also have `reset()`, called before each episode, and `rewarded(reward)`, called after each step.
-Policy = Callable[[Any], Any]
+from gym_demogrid.playing import Policy, as_policy, play
+from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.recipe import EnvName, Recipe, Wrappers
+from gym_demogrid.seeding import fresh_seed
 
 MAX_FAILURES_IN_A_ROW = 1000
+MAX_EPISODE_STEPS = 1_000_000
 
 
-def play_episode(env: gym.Env[Any, Any], policy: Policy, tape: Tape, seed: int) -> Episode:
+def play_episode(env: Env, policy: Policy, tape: Tape, seed: int) -> Episode:
     observation, info = env.reset(seed=seed)
     tape.begin(observation, info, seed)
-    if hasattr(policy, "reset"):
-        policy.reset()
-    terminated = truncated = False
-    rewarded = getattr(policy, "rewarded", None)
-    while not (terminated or truncated):
-        action = policy(observation)
-        taken = snapshot(action)
-        observation, reward, terminated, truncated, info = env.step(action)
-        tape.add(taken, observation, reward, terminated, truncated, info)
-        if rewarded is not None:
-            rewarded(reward)
+    step_bytes = sum(leaf.nbytes for leaf in leaves(observation) if isinstance(leaf, np.ndarray))
+    longest = min(MAX_EPISODE_STEPS, MAX_RECORD_BYTES // (step_bytes + 64))
+    for action, step in islice(play(env, policy, observation), longest):
+        tape.add(action, *step)
+    if not any(tape.rows[-1][-1][:2]):
+        tape.rows.clear()
+        raise DemoGridError(
+            f"an episode has not ended after {longest:,} steps, the limit for recording one. "
+            "Give the env a time limit, as in --env-arg max_episode_steps=1000"
+        )
     episode = tape.episode()
     assert episode is not None
     return episode
 
 
 def play_episodes(
-    env: gym.Env[Any, Any],
+    env: Env,
     policy: Policy,
     tape: Tape,
     seeds: Iterable[int],
@@ -53,6 +54,8 @@ def play_episodes(
     failures = 0
     for seed in seeds:
         episode = play_episode(env, policy, tape, seed)
+        if only_successes and not tape.source.success:  # Under a rule, an env may speak only of its successes.
+            check_judged([episode], tape.source.env_id)
         if passes(episode, only_successes, min_return):
             failures = 0
             yield episode
@@ -60,43 +63,51 @@ def play_episodes(
             raise DemoGridError(f"gave up: none of the last {failures:,} episodes was good enough to keep")
 
 
+def check_judged(episodes: Iterable[Episode], env_id: str | None) -> None:
+    if all(episode.success is None for episode in episodes):
+        raise no_success_rule(env_id)
+
+
+def no_success_rule(env_id: str | None) -> DemoGridError:
+    threshold = gym.registry[env_id].reward_threshold if env_id and env_id in gym.registry else None
+    example = "terminated" if threshold is None else f"'return>={threshold:g}'"
+    return DemoGridError(f"this env does not report success. Say what counts as one, as in --success {example}")
+
+
 def passes(episode: Episode, only_successes: bool, min_return: float | None) -> bool:
-    if only_successes and episode.success is None:
-        raise DemoGridError("this env does not report success; keep episodes by a minimum return instead")
     return bool(episode.success or not only_successes) and (min_return is None or episode.total_reward >= min_return)
 
 
-def tape_for(env: gym.Env[Any, Any], info_keys: Iterable[str] = ()) -> Tape:
-    return Tape(Source.of(env), env.spec.reward_threshold if env.spec else None, info_keys)
-
-
-def fresh_seed() -> int:
-    return int(np.random.default_rng().integers(2**31))
-
-
 def collect_demos(
-    env: str | gym.Env[Any, Any],
+    env: EnvName | Env,
     episodes: int = 100,
     error_rate: float = 0.0,
     seed: int | None = None,
     *,
-    policy: Policy | None = None,
+    policy: Any = None,
     only_successes: bool = False,
     min_return: float | None = None,
     info_keys: Iterable[str] = (),
+    wrappers: Wrappers | None = None,
+    success: Any = None,
     **env_kwargs: Any,
 ) -> Demos:
-    """Record the env's demonstrator, or `policy`, on reset seeds `seed`, `seed + 1` and so on."""
+    """Record the env's demonstrator, or `policy`, on reset seeds `seed`, `seed + 1` and so on.
+
+    A policy is a function of the observation. It may also have `reset()` and `rewarded(reward)`.
+    """
     episodes = whole_number("episodes", episodes, 1)
     seed = fresh_seed() if seed is None else whole_number("seed", seed, 0)
     if policy is not None and error_rate:
         raise DemoGridError("error_rate belongs to the scripted demonstrator; it cannot be used with a policy")
     with ExitStack() as cleanup:
-        if isinstance(env, str):
-            env = cleanup.enter_context(make_env(env, **env_kwargs))
-        elif env_kwargs:
-            raise DemoGridError(f"the env is already made, so it cannot take {', '.join(env_kwargs)}")
-        policy = make_demonstrator(env, error_rate, seed) if policy is None else policy
-        tape = tape_for(env, info_keys)
+        recipe = None
+        if not isinstance(env, gym.Env):
+            recipe = Recipe.of(env, env_kwargs, wrappers, success)
+            env = cleanup.enter_context(recipe.make())
+        elif env_kwargs or wrappers:
+            raise DemoGridError(f"the env is already made, so it cannot take {', '.join(env_kwargs) or 'wrappers'}")
+        policy = demonstrator_on(env, error_rate, seed) if policy is None else as_policy(policy)
+        tape = Tape.of(env, recipe, info_keys, success)
         played = play_episodes(env, policy, tape, count(seed), only_successes, min_return)
         return Demos([next(played) for _ in range(episodes)], tape.source)

@@ -17,6 +17,8 @@ from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import join, pick
 from gym_demogrid.errors import DemoGridError, probability, whole_number
 from gym_demogrid.files import FilePath, new_file
+from gym_demogrid.recipes.rebuilding import rebuild
+from gym_demogrid.recipes.recipe import EnvName, Wrappers
 
 MINARI = "minari:"
 
@@ -129,11 +131,13 @@ class Demos(Sequence[Episode]):
             terminated=terminated,
         )
 
-    def verify(self, env: gym.Env[Any, Any] | None = None) -> list[Mismatch]:
+    def verify(
+        self, env: EnvName | gym.Env[Any, Any] | None = None, *, wrappers: Wrappers | None = None
+    ) -> list[Mismatch]:
         """Replay every episode's actions. Returns the first difference in each episode that has one."""
-        if env is not None:
+        if isinstance(env, gym.Env):
             return find_mismatches(self.source, self, env)
-        with closing(self.source.make_env()) as remade:
+        with closing(rebuild(self.source, env, wrappers=wrappers).make()) as remade:
             return find_mismatches(self.source, self, remade)
 
     def to_imitation(self) -> list[Any]:
@@ -142,13 +146,18 @@ class Demos(Sequence[Episode]):
 
     @classmethod
     def from_imitation(
-        cls, trajectories: Iterable[Any] | FilePath, env: str | gym.Env[Any, Any], *, allow_pickle: bool = False
+        cls,
+        trajectories: Iterable[Any] | FilePath,
+        env: EnvName | gym.Env[Any, Any],
+        *,
+        allow_pickle: bool = False,
+        success: Any = None,
     ) -> "Demos":
         """From imitation's trajectories, which do not say what env they are from.
 
         A path is read by imitation, which can run code from the file, so it needs `allow_pickle=True`.
         """
-        return cls(*imitation_exchange.import_trajectories(trajectories, env, allow_pickle))
+        return cls(*imitation_exchange.import_trajectories(trajectories, env, allow_pickle, success))
 
     def to_minari(self, dataset_id: str) -> Any:
         """Create, and return, a local Minari dataset."""

@@ -15,11 +15,13 @@ def extras_text(episode: Episode) -> str:
     return encode({name: getattr(episode, name) for name in _FIELDS}).hex()
 
 
-def with_extras(episode: Episode, text: Any) -> Episode:
+def with_extras(episode: Episode, text: Any, keeps_verdict: bool = True) -> Episode:
     if text is None:
         return episode
     try:
         extras = decode(bytes.fromhex(text))
-        return replace(episode, **{name: extras[name] for name in _FIELDS})
+        restored = replace(episode, **{name: extras[name] for name in _FIELDS})
     except MALFORMED as error:
         raise DemoGridError(f"the {EXTRAS_KEY!r} entry of an episode is damaged: {error}") from None
+    verdict = restored.success if keeps_verdict else episode.success
+    return replace(restored, success=verdict and not restored.cut)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
+import gymnasium as gym
 import zstandard
 
 from gym_demogrid.data.codec import MALFORMED, decode
@@ -20,9 +21,10 @@ from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
 from gym_demogrid.files import FilePath
 from gym_demogrid.locking import LOCK_SH, lock, unlock
+from gym_demogrid.recipes.naming import gymnasiums_wrappers
 
 MAGIC = b"\x89DEMOS\r\n"
-VERSION = 2
+VERSION = 3
 HEADER = struct.Struct("<8sIQI")  # Magic, version, committed length, CRC of those two.
 # Packed, a map, Zstandard, zlib.
 _PAYLOAD_OPENING = re.compile(b"|".join(map(re.escape, [PACKED, b"\x8a\xacobs", zstandard.FRAME_HEADER, b"\x78\x01"])))
@@ -89,9 +91,11 @@ def committed_length(file: BinaryIO, path: FilePath, salvage: bool = False) -> i
     return committed
 
 
-def read_source(file: BinaryIO, end: int, path: FilePath) -> Source:
+def read_source(file: BinaryIO, end: int, path: FilePath) -> tuple[Source, bool]:
+    """Also says whether the file was begun before version 3, which brought the success rule."""
     try:
-        return Source.from_data(decode(read_record(file, end - file.tell())[0]))
+        data = decode(read_record(file, end - file.tell())[0])
+        return Source.from_data(data), "success" not in data
     except MALFORMED as error:
         raise DemoFileError(f"{path} is damaged in its description of the env: {error}") from None
 
@@ -102,7 +106,7 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
     with open(path, "rb", buffering=2**16) as file, _collector_paused():
         with _writers_waiting(file):  # Committed bytes never change, so the rest needs no lock.
             end = committed_length(file, path, salvage)
-        source = read_source(file, end, path)
+        source, predates_the_rule = read_source(file, end, path)
         unpacker, room = Unpacker(source), end - file.tell()
         while room > 0:
             start = end - room
@@ -115,7 +119,22 @@ def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episo
                         f"{path} is damaged at episode {len(episodes)}: {error}. {_SALVAGE_HINT}"
                     ) from None
                 room = end - file.seek(_next_likely_record(file, start, end))
+    if predates_the_rule:
+        _judge_again(source, episodes)
     return source, episodes
+
+
+def _judge_again(source: Source, episodes: list[Episode]) -> None:
+    """Those versions set an episode's return against `reward_threshold`, which is for the mean, even if it was cut."""
+    referee, spec = source.referee(), gym.registry.get(source.env_id or "")
+    # Gymnasium's own envs and wrappers never report success, so their verdicts can only have come from that.
+    names = gymnasiums_wrappers()
+    unfounded = str(spec and spec.entry_point).startswith("gymnasium.") and all(n in names for n, _ in source.wrappers)
+    for episode in episodes:
+        if referee.goal or unfounded:
+            episode.success = referee.judge_stored(episode)
+        elif episode.success and episode.cut:
+            episode.success = False
 
 
 def _next_likely_record(file: BinaryIO, damaged_at: int, end: int) -> int:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from gymnasium import spaces
 
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.extras import EXTRAS_KEY, extras_text, with_extras
-from gym_demogrid.data.source import Source, make_env, time_limit
-from gym_demogrid.data.tape import episode_success
+from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import ARRAY_SPACES, map_leaves, map_space
 from gym_demogrid.errors import DemoGridError, require
 from gym_demogrid.files import FilePath, check_target, real_path
+from gym_demogrid.recipes.layers import time_limit
+from gym_demogrid.recipes.recipe import EnvName, Recipe
+from gym_demogrid.recipes.success import Referee, SuccessRule
 
 _TIMED_OUT = "TimeLimit.truncated"
 
@@ -57,15 +60,17 @@ def save_trajectories(source: Source, episodes: Iterable[Episode], folder: FileP
 
 
 def import_trajectories(
-    trajectories: Iterable[Any] | FilePath, env: str | gym.Env[Any, Any], allow_pickle: bool
+    trajectories: Iterable[Any] | FilePath, env: EnvName | gym.Env[Any, Any], allow_pickle: bool, success: Any
 ) -> tuple[list[Episode], Source]:
     if isinstance(trajectories, str | os.PathLike):
         trajectories = _load(trajectories, allow_pickle)
-    if isinstance(env, str):
-        env = make_env(env)
+    if not isinstance(env, gym.Env):
+        env = Recipe.of(env).make()
         env.close()  # Only its description is needed.
-    source, threshold = Source.of(env), env.spec.reward_threshold if env.spec else None
-    return [_episode(trajectory, source, time_limit(env), threshold) for trajectory in trajectories], source
+    rule = SuccessRule.of(success)
+    source = replace(Source.of(env), success=rule.text)
+    referee = replace(source.referee(), rule=rule)
+    return [_episode(trajectory, source, time_limit(env), referee) for trajectory in trajectories], source
 
 
 def _load(path: FilePath, allow_pickle: bool) -> list[Any]:
@@ -88,7 +93,7 @@ def _in_dtype(space: Any, values: Any) -> np.ndarray:
     return narrowed if np.array_equal(narrowed, values, equal_nan=True) else values
 
 
-def _episode(trajectory: Any, source: Source, limit: int | None, threshold: float | None) -> Episode:
+def _episode(trajectory: Any, source: Source, limit: int | None, referee: Referee) -> Episode:
     if not hasattr(trajectory, "rews"):
         raise DemoGridError(
             f"expected imitation's TrajectoryWithRew, which has rewards; got {type(trajectory).__name__}"
@@ -108,6 +113,6 @@ def _episode(trajectory: Any, source: Source, limit: int | None, threshold: floa
         rewards=rewards,
         terminated=bool(trajectory.terminal) and not timed_out,
         truncated=timed_out,
-        success=episode_success(last.get("is_success"), rewards.sum(), threshold),
     )
-    return with_extras(episode, last.get(EXTRAS_KEY))
+    episode.success = referee.judge_stored(episode, () if trajectory.infos is None else trajectory.infos)
+    return with_extras(episode, last.get(EXTRAS_KEY), keeps_verdict=referee.rule.text is None)

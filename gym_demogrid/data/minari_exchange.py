@@ -13,14 +13,14 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec, WrapperSpec
 
-from gym_demogrid.data.codec import storable
+from gym_demogrid.data.codec import MALFORMED, decode, encode, storable
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.extras import EXTRAS_KEY, extras_text, with_extras
 from gym_demogrid.data.source import Source, SpacesOnlyEnv
-from gym_demogrid.data.tape import episode_success
 from gym_demogrid.data.trees import ARRAY_SPACES, leaves, map_space, pick
 from gym_demogrid.errors import DemoGridError, require
 from gym_demogrid.files import WouldOverwriteError
+from gym_demogrid.recipes.success import Referee
 
 
 def _folder(dataset_id: str) -> Path:
@@ -96,9 +96,11 @@ def export_dataset(source: Source, episodes: Iterable[Episode], dataset_id: str)
                 dataset_id,
                 map(buffer, episodes),
                 env=env,
+                eval_env=source.evaluation and _spec(source.evaluation),
                 description=f"Demonstrations from {source}",
                 jpeg_encoding=False,
             )
+        dataset.storage.update_metadata({EXTRAS_KEY: encode(source.to_data()).hex()})
         dataset.storage.update_episode_metadata([{EXTRAS_KEY: extras_text(episode)} for episode in episodes])
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)  # Half a dataset would block its id.
@@ -114,8 +116,22 @@ def _recorded_spec(text: str | None) -> EnvSpec | None:
     wrappers = tuple(
         WrapperSpec(w["name"], w["entry_point"], w["kwargs"]) for w in fields.get("additional_wrappers", ())
     )
-    kept = {name: fields.get(name) for name in ("max_episode_steps", "reward_threshold")}
-    return EnvSpec(fields["id"], kwargs=fields.get("kwargs") or {}, additional_wrappers=wrappers, **kept)
+    limit = fields.get("max_episode_steps")  # Farama's mazes have 1e6, a float.
+    return EnvSpec(
+        fields["id"],
+        kwargs=fields.get("kwargs") or {},
+        max_episode_steps=None if limit is None else int(limit),
+        additional_wrappers=wrappers,
+    )
+
+
+def _source(metadata: dict[str, Any], both_spaces: tuple[Any, Any]) -> Source:
+    if EXTRAS_KEY in metadata:  # Our own description also has the wrappers and the success rule.
+        return Source.from_data(decode(bytes.fromhex(metadata[EXTRAS_KEY])))
+    source, evaluation = (
+        Source.of_spec(*both_spaces, _recorded_spec(metadata.get(key))) for key in ("env_spec", "eval_env_spec")
+    )
+    return replace(source, evaluation=evaluation) if evaluation.is_known and evaluation != source else source
 
 
 class MissingDatasetError(DemoGridError, FileNotFoundError):
@@ -130,19 +146,21 @@ def import_dataset(dataset_id: str, env: gym.Env[Any, Any] | None) -> tuple[list
         )
     try:
         metadata = require("minari.dataset.minari_storage", "minari").MinariStorage.read_raw_metadata(data)
-        spec = _recorded_spec(metadata.get("env_spec"))
         both_spaces = _space(metadata, "observation_space", env), _space(metadata, "action_space", env)
-        source = Source.of_spec(*both_spaces, spec) if env is None else Source.of(env)
-        source.check_fits(*both_spaces)
+        source = _source(metadata, both_spaces)
+        if env is not None:
+            source.check_fits(env.observation_space, env.action_space)
+            source = source if source.is_known else Source.of(env)
         # Opened directly: `load_dataset` would import and call the entry point of a dataset without spaces.
         storage_class = require("minari.dataset._storages", "minari").get_minari_storage(metadata["data_format"])
         storage = storage_class(data, *both_spaces, jpeg_encoding=metadata.get("jpeg_encoding", True))
         numbers = range(metadata["total_episodes"])
         pairs = zip(storage.get_episodes(numbers), storage.get_episode_metadata(numbers), strict=True)
-        return [_episode(steps, about, spec) for steps, about in pairs], source
+        referee = source.referee()
+        return [_episode(steps, about, referee) for steps, about in pairs], source
     except DemoGridError:
         raise
-    except (ValueError, LookupError, OSError, ImportError, AssertionError, gym.error.Error) as error:
+    except (*MALFORMED, OSError, ImportError, gym.error.Error) as error:
         raise DemoGridError(f"cannot read the Minari dataset {dataset_id}: {error}") from error
 
 
@@ -154,7 +172,7 @@ def _space(metadata: dict[str, Any], name: str, env: gym.Env[Any, Any] | None) -
     return getattr(env, name)
 
 
-def _episode(steps: dict[str, Any], about: dict[str, Any], spec: EnvSpec | None) -> Episode:
+def _episode(steps: dict[str, Any], about: dict[str, Any], referee: Referee) -> Episode:
     rewards = np.asarray(steps["rewards"], np.float64)
     rows = len(rewards) + 1
     columns = {
@@ -170,9 +188,8 @@ def _episode(steps: dict[str, Any], about: dict[str, Any], spec: EnvSpec | None)
         truncated=bool(steps["truncations"][-1]),
         seed=about.get("seed"),
         options=storable(options) or None,
-        success=episode_success(
-            infos[-1].get("is_success") if infos else None, rewards.sum(), spec.reward_threshold if spec else None
-        ),
         infos=infos,
     )
+    if EXTRAS_KEY not in about:
+        episode.success = referee.judge_stored(episode)
     return with_extras(episode, about.get(EXTRAS_KEY))

@@ -1,6 +1,7 @@
 """Playing a recorded episode's actions again."""
 
 import secrets
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,11 +15,6 @@ from gym_demogrid.data.trees import map_leaves, pick, same, snapshot, stack
 from gym_demogrid.errors import DemoGridError
 
 _BIT_GENERATORS = {name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")}
-
-
-def reports_seed(env_class: Any) -> bool:
-    """The engine's envs know the seed of every episode, also one that `reset` was given no seed for."""
-    return hasattr(env_class, "episode_seed")
 
 
 class Stream:
@@ -41,6 +37,18 @@ def _place(episode: Episode, shift: int = 0) -> tuple[int, int] | None:
     return None
 
 
+def stands_alone(episode: Episode) -> bool:
+    """Whether it can be replayed without the episodes before it."""
+    return episode.seed is not None or bool((episode.origin or {}).get("random"))
+
+
+def start(env: gym.Env[Any, Any], episode: Episode, follows: bool = False) -> tuple[Any, dict[str, Any]]:
+    """`follows` says that the env has just played the episode before this one."""
+    if episode.seed is None and not follows:
+        env.unwrapped.np_random = _generator((episode.origin or {})["random"])
+    return env.reset(seed=None if episode.seed is None else int(episode.seed), options=snapshot(episode.options))
+
+
 class Replayer:
     def __init__(self, episodes: Sequence[Episode], env: gym.Env[Any, Any]) -> None:
         self.env = env
@@ -51,8 +59,10 @@ class Replayer:
         return self._by_place.get(_place(episode, -1))
 
     def _can_start(self, episode: Episode) -> bool:
-        follows = self.just_played is not None and self._before(episode) is self.just_played
-        return follows or episode.seed is not None or bool((episode.origin or {}).get("random"))
+        return self._follows(episode) or stands_alone(episode)
+
+    def _follows(self, episode: Episode) -> bool:
+        return self.just_played is not None and self._before(episode) is self.just_played
 
     def reset(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
         """Put the env at the episode's start, first replaying the episodes that it follows from, if it must."""
@@ -68,13 +78,8 @@ class Replayer:
         return self._start(episode)
 
     def _start(self, episode: Episode) -> tuple[Any, dict[str, Any]]:
-        follows = self.just_played is not None and self._before(episode) is self.just_played
-        self.just_played = None
-        if episode.seed is None and not follows:
-            self.env.unwrapped.np_random = _generator((episode.origin or {})["random"])
-        return self.env.reset(
-            seed=None if episode.seed is None else int(episode.seed), options=snapshot(episode.options)
-        )
+        follows, self.just_played = self._follows(episode), None
+        return start(self.env, episode, follows)
 
     def steps(self, episode: Episode) -> Iterator[tuple[Any, Any, bool, bool, dict[str, Any]]]:
         space = self.env.action_space
@@ -113,8 +118,12 @@ class Mismatch:
 
 def _check_same(what: str, recorded: Any, replayed: Any) -> None:
     if not same(recorded, replayed):
-        with np.printoptions(threshold=12, linewidth=10_000):
-            raise DemoGridError(f"the {what} differs: recorded {recorded}, replayed {replayed}")
+        raise DemoGridError(f"the {what} differs: recorded {_shown(recorded)}, replayed {_shown(replayed)}")
+
+
+def _shown(value: Any) -> str:
+    with np.printoptions(threshold=12, edgeitems=2):
+        return textwrap.shorten(str(value), 200, placeholder=" ...")
 
 
 def check_observation(space: gym.Space[Any], episode: Episode, step: int, observation: Any) -> None:

@@ -93,3 +93,19 @@ def _with_finite_bounds(data: Any) -> Any:
 def same_space(first: spaces.Space[Any], second: spaces.Space[Any]) -> bool:
     """The largest float counts as no bound: CartPole has one on Gymnasium 0.29, and infinity on 1.x."""
     return same(*(_with_finite_bounds(space_to_data(space)) for space in (first, second)))
+
+
+def fits(recorded: spaces.Space[Any], wanted: spaces.Space[Any]) -> bool:
+    """As `same_space`, but stored text fits a space of the env's own making, as a mission does Minigrid's."""
+    return _fits(*(_with_finite_bounds(space_to_data(space)) for space in (recorded, wanted)))
+
+
+def _fits(recorded: list[Any], wanted: list[Any]) -> bool:
+    match recorded, wanted:
+        case ["Text", *_], ["Custom", _]:
+            return True
+        case ["Dict", ours], ["Dict", theirs]:
+            return ours.keys() == theirs.keys() and all(_fits(ours[key], theirs[key]) for key in ours)
+        case ["Tuple", ours], ["Tuple", theirs]:
+            return len(ours) == len(theirs) and all(map(_fits, ours, theirs))
+    return same(recorded, wanted)

@@ -26,6 +26,11 @@ def snapshot(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
+def own_copy(value: Any) -> Any:
+    """Of an argument, so that whoever gets it cannot change the next one's. Other objects may not be copyable."""
+    return copy.deepcopy(value) if isinstance(value, dict | list | set | np.ndarray) else value
+
+
 def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
     """Apply `function` to the matching leaves of stacked values."""
     first = trees[0]

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
-
 from gym_demogrid.errors import DemoGridError, probability, whole_number
+from gym_demogrid.playing import Policy, as_policy
+from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.offers import compiled_form, grid_inside
+from gym_demogrid.seeding import Stream, fresh_seed
 
 
 class Demonstrator:
@@ -19,7 +20,7 @@ class Demonstrator:
         self.action_count = action_count
         self.error_rate = probability("error_rate", error_rate)
         # A stream of its own, apart from any generator that the user made from the same seed.
-        self.rng = np.random.default_rng(None if seed is None else [whole_number("seed", seed, 0), 1])
+        self.rng = Stream.DEMONSTRATOR.of(fresh_seed() if seed is None else whole_number("seed", seed, 0))
 
     def reset(self) -> None:
         self.expert.reset()
@@ -35,19 +36,33 @@ class Demonstrator:
         self.expert.took(whole_number("action", action, 0, self.action_count - 1))
 
 
-def has_demonstrator(env: gym.Env[Any, Any]) -> bool:
-    return hasattr(env.unwrapped, "expert") and hasattr(env.unwrapped, "world")
+def has_demonstrator(env: Env) -> bool:
+    grid = grid_inside(env)
+    return grid is not None and env.action_space == grid.action_space
 
 
-def make_demonstrator(env: gym.Env[Any, Any], error_rate: float = 0.0, seed: int | None = None) -> Demonstrator:
+def make_demonstrator(env: Env, error_rate: float = 0.0, seed: int | None = None) -> Demonstrator:
     """The env's scripted demonstrator. With probability `error_rate` it takes a uniformly random action."""
-    inner: Any = env.unwrapped
-    if not has_demonstrator(env):
+    grid = grid_inside(env)
+    if grid is None:
+        inner = env.unwrapped
         name = inner.spec.id if inner.spec else type(inner).__name__
         raise DemoGridError(f"{name} has no scripted demonstrator; only DemoGrid envs do")
-    if env.observation_space != inner.observation_space:
+    if env.observation_space != grid.observation_space:
         raise DemoGridError(
-            f"the demonstrator reads the env's own observations, {inner.observation_space}, "
+            f"the demonstrator reads the env's own observations, {grid.observation_space}, "
             f"but a wrapper has changed them to {env.observation_space}"
         )
-    return Demonstrator(inner.expert(), inner.world.action_count, error_rate, seed)
+    return Demonstrator(grid.expert(), grid.world.action_count, error_rate, seed)
+
+
+def demonstrator_on(env: Env, error_rate: float, seed: int | None) -> Policy:
+    """For this very env. It looks past the wrappers, so they may change the observations in any way."""
+    teacher, grid = make_demonstrator(env.unwrapped, error_rate, seed), grid_inside(env)
+    if not has_demonstrator(env):
+        raise DemoGridError(
+            f"the demonstrator has the env's own actions, and a wrapper has made them {env.action_space}"
+        )
+    if grid is None or compiled_form(env):
+        return as_policy(teacher)
+    return as_policy(teacher)._replace(act=lambda observation: teacher(grid.current_observation()))

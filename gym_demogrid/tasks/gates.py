@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 
+from gym_demogrid.compiled_lanes import CompiledLanes
 from gym_demogrid.data.collect import collect_demos
-from gym_demogrid.data.source import make_env
 from gym_demogrid.data.trees import pick
-from gym_demogrid.demonstrators import make_demonstrator
+from gym_demogrid.demonstrators import demonstrator_on, make_demonstrator
 from gym_demogrid.engine import cells as c
+from gym_demogrid.engine.batch import GridBatch
 from gym_demogrid.errors import DemoGridError, whole_number
-from gym_demogrid.lanes import Lanes
+from gym_demogrid.playing import play
+from gym_demogrid.recipes.offers import compiled_form
+from gym_demogrid.recipes.recipe import EnvName, Recipe
 from gym_demogrid.tasks.shortcuts import search_for_successes
 from gym_demogrid.tasks.task import Task
 
@@ -25,20 +29,21 @@ class Gate(NamedTuple):
     figure: str
 
 
-def check_gates(env_id: str, count: int = FULL_COUNT, **kwargs: Any) -> list[Gate]:
+def check_gates(task: EnvName | Recipe, count: int = FULL_COUNT, **kwargs: Any) -> list[Gate]:
     """Every gate's sample grows with `count`, the number of levels that must be solved."""
     count = whole_number("count", count, 100, 1_000_000)
-    env: Any = make_env(env_id, **{**kwargs, "obs_mode": "symbolic"}).unwrapped
-    if not isinstance(env, Task):
-        raise DemoGridError(f"{env_id} is not one of the partly observed tasks, so it has no gates")
+    recipe = task if isinstance(task, Recipe) else Recipe.of(task, kwargs)
+    if not isinstance(compiled_form(recipe.make()), Task):
+        raise DemoGridError(f"{recipe.name} is not a partly observed task on the bare engine, so it has no gates")
+    env: Any = recipe.make(obs_mode="symbolic").unwrapped
     lengths, stages = np.array(list(_demonstrate(env, count, 0.0))).T
     solved, median = np.count_nonzero(stages >= 0), np.median(lengths)
     gates = [
-        _sparse(env_id, 10 * count, kwargs),
-        _varied(env_id, count, kwargs),
+        _sparse(env, 10 * count),
+        _varied(env, count),
         Gate("solvable", solved == count, f"{solved:,} of {count:,}"),
         Gate("long", 30 <= median <= 100, f"median {median:g} steps"),
-        _fair(env_id, count // 100, kwargs),
+        _fair(recipe, count // 100),
         _no_short_cut(env, count, stages),
     ]
     if env.choice_kind is not None:
@@ -48,31 +53,30 @@ def check_gates(env_id: str, count: int = FULL_COUNT, **kwargs: Any) -> list[Gat
 
 def _demonstrate(env: Task, count: int, error_rate: float) -> Iterator[tuple[int, int]]:
     """For each seed, the episode's length, and its last stage if it succeeded or else -1."""
-    teacher = make_demonstrator(env, error_rate, seed=0)
+    teacher = demonstrator_on(env, error_rate, seed=0)
     for seed in range(count):
-        observation, steps, ended = env.reset(seed=seed)[0], 0, False
-        teacher.reset()
-        while not ended:
-            observation, _, terminated, truncated, info = env.step(teacher(observation))
-            steps, ended = steps + 1, terminated or truncated
-        yield steps, info["stage"] if info["is_success"] else -1
+        infos = [step[-1] for _, step in play(env, teacher, env.reset(seed=seed)[0])]
+        yield len(infos), infos[-1]["stage"] if infos[-1]["is_success"] else -1
 
 
-def _sparse(env_id: str, episodes: int, kwargs: dict[str, Any]) -> Gate:
+def _levels(env: Task, seeds: range) -> GridBatch:
+    batch = CompiledLanes(env, len(seeds)).batch
+    batch.reset(batch.lanes, seeds)
+    return batch
+
+
+def _sparse(env: Task, episodes: int) -> Gate:
     rng, wins = np.random.default_rng(0), 0
     for first in range(0, episodes, FULL_COUNT):
-        lanes = Lanes(env_id, min(FULL_COUNT, episodes - first), **{**kwargs, "obs_mode": "symbolic"})
-        batch = lanes.batch
-        batch.reset(batch.lanes, lanes.spread_seed(first))
+        batch = _levels(env, range(first, min(first + FULL_COUNT, episodes)))
         while batch.over_count < len(batch.lanes):
             batch.step(rng.integers(batch.world.action_count, size=len(batch.lanes)))
         wins += int(batch.agents["success"].sum())
     return Gate("sparse", wins <= -(-episodes // 10_000), f"{wins:,} of {episodes:,}")
 
 
-def _varied(env_id: str, count: int, kwargs: dict[str, Any]) -> Gate:
-    batch = Lanes(env_id, count, **{**kwargs, "obs_mode": "symbolic"}).batch
-    batch.reset(batch.lanes, range(count))
+def _varied(env: Task, count: int) -> Gate:
+    batch = _levels(env, range(count))
     # A level is its grid and its start. Where the agent first faces does not count.
     distinct = len(
         {(grid.tobytes(), int(a["row"]), int(a["col"])) for grid, a in zip(batch.grids, batch.agents, strict=True)}
@@ -80,15 +84,17 @@ def _varied(env_id: str, count: int, kwargs: dict[str, Any]) -> Gate:
     return Gate("varied", distinct >= 0.99 * count, f"{distinct:,} of {count:,}")
 
 
-def _fair(env_id: str, episodes: int, kwargs: dict[str, Any]) -> Gate:
+def _fair(recipe: Recipe, episodes: int) -> Gate:
     """A demonstrator whose own env was never reset must repeat every action from the observations alone."""
     agreed = total = 0
     for mode in ("onehot", "symbolic", "pixels"):
-        settings = {**kwargs, "obs_mode": mode}
-        blind = make_demonstrator(make_env(env_id, **settings))
-        for episode in collect_demos(env_id, episodes, seed=0, **settings):
+        blind = make_demonstrator(recipe.make(obs_mode=mode))
+        for episode in collect_demos(recipe.make(obs_mode=mode), episodes, seed=0):
             blind.reset()
-            actions = [blind(pick(episode.observations, step)) for step in range(len(episode))]
+            try:
+                actions = [blind(pick(episode.observations, step)) for step in range(len(episode))]
+            except (DemoGridError, ResetNeeded):  # It has lost its way, or asked the env.
+                actions = []
             agreed, total = agreed + (actions == episode.actions.tolist()), total + 1
     return Gate("fair", agreed == total, f"{agreed:,} of {total:,} episodes")
 

@@ -80,9 +80,6 @@ class TableWorld(World):
 class TableEnv(GridEnv):
     world: TableWorld
 
-    # Where the runner evaluates, if not from the env's own starts.
-    evaluation_starts: tuple[Position, ...] = ()
-
     @property
     def tables(self) -> Tables:
         return self.world.tables

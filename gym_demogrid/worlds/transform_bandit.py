@@ -73,6 +73,9 @@ class TransformBanditEnv(gym.Env[Any, Any]):
         """The exact expected reward of each action, by enumeration."""
         return self._rewards.mean(axis=0) @ self.frequencies
 
+    def exact_values(self, name: str) -> np.ndarray:
+        return {"action_values": self.action_values, "frequencies": self.frequencies}[name]
+
     def optimal_return(self, start: None = None) -> float:
         """The best expected reward, for a policy that may also look at the grid."""
         return float((self._rewards @ self.frequencies).max(axis=1).mean())

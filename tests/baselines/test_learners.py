@@ -9,11 +9,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gym_demogrid import collect_demos
+from gym_demogrid import Demos, collect_demos
 from gym_demogrid.baselines import Setup, find_agent
+from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
+from gym_demogrid.baselines.nets.actions import Categorical
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import sequence_percepts, unroll
-from gym_demogrid.baselines.ppo.rollouts import advantages_of
+from gym_demogrid.baselines.ppo.rollouts import Rollout, advantages_of
 from gym_demogrid.baselines.r2d3.targets import actor_epsilons, double_q_targets, dueling, rescale, unrescale
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.data.source import Source
@@ -77,8 +79,60 @@ def test_advantages_bootstrap_at_a_time_out_and_stop_at_a_reset():
     assert advantages_of(rewards, values, terminated, resets, 0.5, 0.5).T.tolist() == [[1, 0, 0, 4], [2, 4, 0, 4]]
 
 
+def test_demo_ppos_loss_matches_a_plain_loop():
+    rng, env = np.random.default_rng(0), gym.make("DemoGrid-v0")
+    agent = find_agent("demo-ppo")(
+        Setup(Source.of(env)), hidden_size=8, bfloat16=False, value_weight=3, advantage_floor=0.5
+    )
+    network = agent.network
+    torch.nn.init.normal_(network.output.weight)
+    actions, (advantages, returns, old) = rng.integers(4, size=(5, 3)), rng.normal(size=(3, 5, 3))
+    ends = rng.random((5, 3)) < 0.3
+    percepts = network.percepts(rng.integers(36, size=(5, 3)), actions, returns)._replace(ends=torch.tensor(ends))
+    rollout = Rollout(percepts, network.zero_state(3), *map(torch.tensor, (actions, old - 1.4, advantages, returns)))
+    outputs, real = network(percepts, network.zero_state(3))[0].detach().numpy(), advantages[~ends]
+    terms, clipped = [], 0
+    for at in zip(*np.nonzero(~ends), strict=True):
+        odds = np.exp(outputs[at][:4]) / np.exp(outputs[at][:4]).sum()
+        ratio, advantage = (
+            odds[actions[at]] / np.exp(old[at] - 1.4),
+            (advantages[at] - real.mean()) / (real.std() + 0.5),
+        )
+        gain = min(ratio * advantage, np.clip(ratio, 0.8, 1.2) * advantage)
+        bonus = 0.1 * real.std() / (real.std() + 0.5) * -(odds * np.log(odds)).sum()
+        terms.append(3 * (outputs[at][4] - returns[at]) ** 2 - gain - bonus)
+        clipped += gain != ratio * advantage
+    assert 0 < clipped < len(terms) < 15 and agent._ppo_loss(rollout, 0.1).item() == pytest.approx(
+        np.mean(terms), rel=1e-5
+    )
+
+
+def test_cloning_batches_line_up_and_their_loss_leaves_out_padding():
+    demos = Demos([*counting_demos(1, 5), *counting_demos(2, 2)], CountingEnv())
+    demos[2].success = False
+    network, batches = Network(demos.observation_space, Categorical(3), 4, 8), DemoBatches(demos, None, None, 3, 0)
+    assert [piece.actions.tolist() for piece in batches.pieces] == [[0, 1], [0, 1], [0, 1, 2]]
+    percepts, actions = next(drawn for drawn in iter(lambda: batches.draw(network, 6), 0) if (drawn[1] < 0).any())
+    step, real, losses = percepts.observations["input000"][..., 1], actions >= 0, []
+    assert (actions[real] == step[real] % 3).all() and (percepts.previous_actions[0] == -1).all()
+    assert (percepts.previous_actions[1:] == actions[:-1]).all() and (percepts.previous_rewards[1:] == step[1:])[
+        real[1:]
+    ].all()
+    for lane, length in enumerate(real.sum(dim=0)):
+        alone = network(percepts.part((slice(length), slice(lane, lane + 1))), network.zero_state(1))[0][:, 0, :3]
+        losses += [-row.log_softmax(0)[action].item() for row, action in zip(alone, actions[:, lane], strict=False)]
+    assert cloning_loss(network, percepts, actions).item() == pytest.approx(np.mean(losses), rel=1e-5)
+
+
+def test_every_piece_is_cloned_equally_often():
+    demos = Demos([counting_demos(1, length)[0] for length in range(1, 17)], CountingEnv())
+    batches = DemoBatches(demos, None, None, 99, 0)
+    lengths = [len(episode) for _ in range(4000) for episode in batches._choose(4)]
+    assert np.bincount(lengths)[1:] / 1000 == pytest.approx(np.ones(16), abs=0.15)
+
+
 def test_the_network_forgets_at_an_episodes_end():
-    network = Network(gym.spaces.Discrete(5), 2, 3, 8)
+    network = Network(gym.spaces.Discrete(5), Categorical(2), 3, 8)
     percepts = network.percepts(np.arange(5)[:, None], np.zeros((5, 1)), np.zeros((5, 1)))
     ends = torch.tensor([[False], [False], [True], [False], [False]])
     through = network(percepts._replace(ends=ends), torch.ones(1, 16))[0]
@@ -89,7 +143,7 @@ def test_the_network_forgets_at_an_episodes_end():
 def test_burn_in_passes_no_gradient_unless_it_starts_the_episode():
     spaces = CountingEnv.observation_space, CountingEnv.action_space
     batch = Replay(*spaces, counting_demos(1, 8), 1.0, 100, sequences=Sequences(4, 2, 2), seed=0).sample_sequences(12)
-    network = Network(spaces[0], 3, 3, 8)
+    network = Network(spaces[0], Categorical(3), 3, 8)
     percepts = sequence_percepts(network, batch)
     percepts.previous_rewards.requires_grad_()
     unroll(network, percepts, batch, 2, stored_states=False)[-1].sum().backward()
@@ -120,9 +174,9 @@ def test_the_tabular_agents_match_the_reference_table(row):
 )
 @pytest.mark.parametrize("budget", [{"steps": 3001}, {"episodes": 150}])
 def test_the_compiled_loop_learns_exactly_what_the_gym_loop_learns(env, kwargs, budget):
-    # A TimeLimit wrapper that never fires hides the tables from the runner.
+    # Any wrapper hides the tables from the runner, even one that changes nothing.
     compiled, plain = (
-        train(env, "q-guided", env_kwargs=kwargs | extra, **budget)[0] for extra in ({}, {"max_episode_steps": 999})
+        train(env, "q-guided", env_kwargs=kwargs, wrappers=wrappers, **budget)[0] for wrappers in ([], [gym.Wrapper])
     )
     assert compiled.episodes == plain.episodes and compiled.train_return == pytest.approx(plain.train_return)
     assert (compiled.env_steps, compiled.train_episodes) == (plain.env_steps, plain.train_episodes)

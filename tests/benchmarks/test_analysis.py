@@ -3,7 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -171,3 +171,10 @@ def test_a_policy_stalls_where_playing_it_comes_back(actions):
             ended = terminated or truncated
         expected.append(state in visited)
     assert stalls(env.unwrapped.tables, np.array(actions))[:8].tolist() == expected
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=11))
+@example([0, 0, 1])
+def test_the_interquartile_mean_is_rliables_for_any_number_of_runs(scores):
+    sample = Sample.of(scores, 5, np.random.default_rng(0))
+    assert interquartile_mean([sample]).mean == pytest.approx(stats.trim_mean(scores, 0.25))

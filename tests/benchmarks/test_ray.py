@@ -1,3 +1,4 @@
+import shutil
 import socket
 from pathlib import Path
 
@@ -41,22 +42,38 @@ def test_two_nodes_give_the_local_rows_without_our_files_though_a_worker_is_kill
         "[sweep]\ndemo_episodes = [1, 4]"
     )
     script = f"""
-import os, gym_demogrid.benchmarks.api as runner
+import os, gym_demogrid.benchmarks.launch.runner as runner
+from gym_demogrid.benchmarks import study
 from gym_demogrid import collect_demos
 collect_demos("DemoGrid-v0", 4, 0.3, seed=0, map_path="maze.txt").save("mine.demos")
-runner.study("mine.toml", out="here", debug=True)
+study("mine.toml", out="here", debug=True)
 run_on_ray = runner.run_on_ray
 def without_our_files(*arguments):
     for name in ("fragile.py", "maze.txt", "mine.demos"):
         os.remove(name)
     return run_on_ray(*arguments)
 runner.run_on_ray = without_our_files
-print(runner.study("mine.toml", out="there", ray={address!r}).failures)
+print(study("mine.toml", out="there", ray={address!r}).failures)
 """
     assert python(script, **settings).endswith("[]")
     assert Path("killed").exists() and len(list(Path().glob("node-*"))) == 2
     assert len(rows("there/results.csv")) == 12
     assert all(rows(f"here/{name}") == rows(f"there/{name}") for name in ("results.csv", "curves.csv"))
+
+
+def test_a_recipe_travels_to_nodes_that_cannot_import_it(cluster):
+    address, settings = cluster
+    shutil.copy(Path(__file__).parents[1] / "own_envs.py", "travels.py")
+    Path("travels.py").write_text(Path("travels.py").read_text().replace("own_envs:", "travels:"))
+    script = f"""
+from travels import *
+from gym_demogrid.benchmarks import bench
+envs = ["BonusByWrapper-v0", "travels:bonus_grid", lambda: gym.make("BonusBySubclass-v0")]
+recipe = {{"wrappers": "travels:Bonus(amount=5)", "success": "truncated", "env_kwargs": {{"max_episode_steps": 1}}}}
+runs = bench(envs, Always, 1, ray={address!r}, **recipe).runs
+print([(round(run.mean_return, 2), run.success_rate, run.error) for run in runs])
+"""
+    assert python(script, **settings).endswith(str([(14.99, 1.0, "")] * 3))
 
 
 def test_r2d3_with_ray_actors_learns_deep_sea_and_outlives_the_loss_of_one(cluster):

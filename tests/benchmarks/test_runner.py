@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import time
@@ -9,10 +10,10 @@ import pytest
 
 from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.baselines import Agent, load_policy
+from gym_demogrid.baselines.nets.recurrent import Memory
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.benchmarks.analysis.intervals import estimate
-from gym_demogrid.benchmarks.trial.problem import DEMOS, EVALUATION, TRAINING, VALIDATION, Problem, first_seed
-from gym_demogrid.benchmarks.trial.trial import seed_globals
+from gym_demogrid.seeding import Purpose, seed_globals
 from helpers import DEMOGRID, CountingEnv, DownThenRight, play, python, random_demos, rows
 
 QUICK = {"debug": True, "progress": False}
@@ -127,15 +128,15 @@ def test_agents_share_demonstrations_and_evaluation_and_both_are_apart_from_trai
 
     other = type("Other", (Spy,), {})
     gym.register("Once-v0", "gymnasium.envs.classic_control:CartPoleEnv", max_episode_steps=1)
-    demos = random_demos("Once-v0", 5, seed=first_seed(0, EVALUATION))
+    demos = random_demos("Once-v0", 5, seed=Purpose.EVALUATION.first_seed(0))
     bench("Once-v0", [Spy, other], 1, demos=demos, **QUICK)
     assert spies[0].evaluated_on == spies[1].evaluated_on and len(set(spies[0].evaluated_on)) == 100
     assert not set(spies[0].evaluated_on) & (
         spies[0].trained_on | {episode.observations[0].tobytes() for episode in demos}
     )
-    problem = Problem.of("DemoGrid-Baseball-v0", {}, demo_episodes=2)
-    assert problem.demos(0) == problem.demos(0) != problem.demos(1)
-    assert [first_seed(7, purpose) >> 29 for purpose in (DEMOS, TRAINING, VALIDATION, EVALUATION)] == [0, 1, 2, 3]
+    (problem,) = bench("DemoGrid-Baseball-v0", "random", 1, demo_episodes=2, eval_episodes=1, **QUICK).plan.problems
+    assert problem.demos_for(0) == problem.demos_for(0) != problem.demos_for(1)
+    assert [purpose.first_seed(7) >> 29 for purpose in Purpose] == [0, 1, 2, 3]
 
 
 def test_workers_get_an_env_and_an_agent_that_exist_only_in_the_script():
@@ -153,10 +154,16 @@ def test_workers_get_an_env_and_an_agent_that_exist_only_in_the_script():
 
 
 def test_any_sb3_algorithm_and_continuous_actions():
-    settings = {"sb3:PPO": {"n_steps": 64}, "sb3:sac": {"buffer_size": 200, "batch_size": 8}, "bc": {"updates": 3}}
-    kwargs = {"env_kwargs": {"max_episode_steps": 5}, "demos": random_demos("Pendulum-v1", 1), "eval_episodes": 2}
-    runs = bench("Pendulum-v1", list(settings), 1, steps=110, settings=settings, **kwargs, **QUICK).runs
-    assert [run.env_steps for run in runs] == [110, 110, 0] and all(-90 < run.mean_return < 0 for run in runs)
+    demos = collect_demos("Aim-v0", 50, policy=lambda target: target, seed=0)
+    quick = {"learning_rate": 3e-3, "policy_kwargs": {"net_arch": [16]}}
+    settings = {
+        "sb3:PPO": {"n_steps": 64, **quick},
+        "sb3:sac": {"batch_size": 32, "ent_coef": 0.01, **quick},
+        "bc": {"updates": 200},
+    }
+    random, *runs = bench("Aim-v0", ["random", *settings], 1, steps=700, settings=settings, demos=demos, **QUICK).runs
+    assert [run.env_steps for run in runs] == [700, 700, 0]
+    assert random.mean_return < -0.5 and all(run.mean_return > -0.2 for run in runs)  # Never moving scores -0.5.
 
 
 def test_several_envs_get_an_overview(cli):
@@ -169,11 +176,25 @@ def test_several_envs_get_an_overview(cli):
 
 
 def test_a_reloaded_demo_ppo_renames_colours_as_it_did_in_training():
-    (run,) = bench(
-        "DemoGrid-WallSensor-v0", "demo-ppo", 1, steps=5000, demo_episodes=2, eval_episodes=1, out="out", **QUICK
-    ).runs
-    policy = load_policy(next(Path("out/policies").rglob("*.policy")))
-    assert policy.recolouring is not None and len(play(gym.make(run.env), policy, 0)[0]) > 1
+    env = gym.make("DemoGrid-WallSensor-v0")
+    episode = collect_demos(env, 1, seed=0)[0]
+    renamed = env.unwrapped.symmetries().apply(episode, 8 * 23)
+    assert not np.array_equal(episode.observations, renamed.observations)
+
+    def outputs(policy, observations):
+        memory = Memory(policy.network, 1, policy.recolouring)
+        return np.array([memory.see(seen[None]).numpy() for seen in observations])
+
+    for recolour in (True, False):
+        kwargs = {
+            "steps": 9000,
+            "demo_episodes": 2,
+            "eval_episodes": 1,
+            "settings": {"demo-ppo": {"recolour": recolour}},
+        }
+        bench(env.spec.id, "demo-ppo", 1, out=str(recolour), **kwargs, **QUICK)
+        policy = load_policy(next(Path(str(recolour)).rglob("*.policy")))
+        assert np.array_equal(outputs(policy, episode.observations), outputs(policy, renamed.observations)) == recolour
 
 
 def test_every_agent_gets_seeds_that_come_from_an_iterator():
@@ -181,9 +202,38 @@ def test_every_agent_gets_seeds_that_come_from_an_iterator():
     assert [run.seed for run in runs] == [3, 5, 3, 5]
 
 
-def test_stop_at_and_the_demonstrator_agent():
-    q, teacher = bench(agents=["q", "demonstrator"], seeds=1, stop_at=1.0, error_rate=0.0, **QUICK).runs
-    assert q.success_rate == 1 and q.train_episodes < 500 and teacher.mean_return == pytest.approx(0.946)
+def test_stop_at_makes_no_choice_on_the_evaluations_starts():
+    class Learns(DownThenRight):
+        """It solves the training start after 100 steps, and the others after 200."""
+
+        def learn(self, env, steps):
+            self.env = env
+            super().learn(env, steps)
+
+        def act(self, observation):
+            on_the_path = observation % 6 == 0 or observation >= 30
+            return super().act(observation) if self.env.progress >= (0.25 if on_the_path else 0.5) else 0
+
+    (run,) = bench(agents=Learns, seeds=1, steps=400, stop_at=1, **QUICK).runs
+    assert (run.env_steps, run.success_rate) == (100, 0.4)
+
+
+def test_the_demonstrator_agent():
+    assert bench(agents="demonstrator", seeds=1, error_rate=0.0, **QUICK).runs[0].mean_return == pytest.approx(0.946)
+
+
+@pytest.mark.parametrize(("through", "steps"), [("env", 50), ("lanes", 50), ("new lanes", 1000), ("vector", 50)])
+def test_an_episode_budget_holds_against_an_agent_that_never_ends_one(through, steps):
+    class Restless(DownThenRight):
+        def learn(self, env, steps):
+            envs = {"env": env, "lanes": env.lanes(1), "vector": env.vector(1)}.get(through)
+            for _ in range(10_000):
+                chosen = envs or env.lanes(1)
+                chosen.reset()
+                for _ in range(5):
+                    chosen.step(0 if chosen is env else np.zeros(1, int))
+
+    assert bench(agents=Restless, seeds=1, episodes=10, **QUICK).runs[0].env_steps == steps
 
 
 def test_the_report_and_csv_keep_labels_as_text():
@@ -204,7 +254,33 @@ def test_results_are_not_overwritten_unasked(cli):
     assert len(list(Path("results").iterdir())) == 2
 
 
-def test_ctrl_c_keeps_the_finished_runs():
+def test_only_what_we_wrote_is_deleted_and_never_an_input(cli):
+    Path("mine.toml").write_text("agents = ['=q=q']\nseeds = 1\nepisodes = 9")
+    cli("study mine.toml --out t --debug")
+    (ours,) = Path("t/policies").rglob("*.policy")
+    theirs = [
+        Path("t", name)
+        for name in (
+            "policies/best/mine.policy",
+            "policies/DemoGrid-v0/best.policy",
+            "figures/curves-9.svg",
+            "runs/notes.run",
+            "errors.txt",
+        )
+    ]
+    for path in theirs:
+        path.parent.mkdir(exist_ok=True), path.write_text("mine")
+    cli("study mine.toml --out t --debug")
+    assert (
+        "is an input" in cli(f"compare --env DemoGrid-v0 --policy {ours} --out t --overwrite", status=2)
+        and ours.exists()
+    )
+    cli("bench --agent frozen --seeds 1 --out t --overwrite --debug")
+    assert not ours.exists() and [path.read_text() for path in theirs] == ["mine"] * 5
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_keeps_the_finished_runs_and_until_then_the_folder_is_taken(stop, cli):
     Path("slow.py").write_text(
         "import time, pathlib, helpers\n"
         "class Slow(helpers.DownThenRight):\n"
@@ -214,10 +290,13 @@ def test_ctrl_c_keeps_the_finished_runs():
         [*DEMOGRID, *["bench", "--agent", "q", "slow:Slow", "--seeds", "1", "--jobs", "1", "--out", "out"]],
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     )
     while not Path("started").exists() and process.poll() is None:
         time.sleep(0.05)
-    process.send_signal(signal.SIGINT)
+    assert "is running in out" in cli("bench --agent q --out out", status=2)
+    os.killpg(process.pid, stop)
     assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode == 130
     assert [row["agent"] for row in rows("out/results.csv")] == ["q"] and "Interrupted" in Path(
         "out/report.html"
@@ -263,6 +342,7 @@ def test_intervals():
         ("record DemoGrid-v0 --out . ", "Is a directory"),
         ("record DemoGrid-v0 --out x.demos --policy mine.demos", "not a saved policy"),
         ("record Pendulum-v1 --out x.demos --policy random --only-successes", "does not report success"),
+        ("inspect mine.demos --gif w.mp4", "end the name in .gif"),
         ("inspect mine.demos --gif a.gif --episode 9", "from 0 to 1"),
         ("convert mine.demos mine.demos", "already exists"),
         ("convert mine.demos x.demos --min-return 5", "no episode is left"),

@@ -27,7 +27,7 @@ def write(text, name="mine.toml"):
 
 @pytest.mark.parametrize("path", shipped_studies().values(), ids=shipped_studies())
 def test_a_shipped_study_is_valid(path):
-    assert make_plan(read_study(path)).jobs()
+    assert make_plan(read_study(path)).trials
 
 
 @pytest.mark.parametrize("line", ["compare --debug", "study policy-data --debug"])
@@ -131,6 +131,47 @@ def test_a_study_reuses_only_identical_runs_and_overwrites_nothing_unasked():
         go(changed, seeds=3)
 
 
+def test_a_change_to_any_part_of_the_recipe_is_not_reused():
+    def paying(amount):
+        return lambda env: gym.wrappers.TransformReward(env, lambda reward: amount * reward)
+
+    def reused(pay=1, limit=3, **options):
+        gym.registry.pop("Pays-v0", None)
+        gym.register("Pays-v0", "own_envs:Walk", max_episode_steps=limit, kwargs={"pay": pay})
+        return study(
+            write("envs = 'Pays-v0'\nagents = 'random'\nseeds = 1"), out="out", overwrite=True, **options, **QUICK
+        ).reused
+
+    for change in (
+        {},
+        {"pay": 100},
+        {"limit": 4},
+        {"wrappers": paying(2)},
+        {"wrappers": paying(3)},
+        {"wrappers": "own_envs:Bonus(1)"},
+        {"wrappers": "own_envs:Bonus(2)"},
+        {"success": lambda episode: True},
+        {"success": lambda episode: False},
+        {"eval_env_kwargs": {"pay": 2}},
+        {"eval_env_kwargs": {"pay": 3}},
+    ):
+        assert (reused(**change), reused(**change)) == (0, 1), change
+
+
+def test_a_study_takes_a_recipe_and_resumes_in_another_process(cli):
+    write(
+        "envs = 'own_envs:bonus_grid'\nsuccess = 'truncated'\nagents = 'own_envs:Always'\nseeds = 1\n"
+        "[env_args]\nmax_steps = 2\n"
+        "size = 9\n[sweep]\nwrappers = [[], ['own_envs:times_two', 'own_envs:Bonus(amount=1)']]"
+    )
+    cli("study mine.toml --out out --jobs 1")
+    assert [(float(row["mean_return"]), row["success_rate"]) for row in rows("out/results.csv")] == [
+        (pytest.approx(19.98), "1.0"),
+        (pytest.approx(41.96), "1.0"),
+    ]
+    assert "Reused 2" in subprocess.check_output([*DEMOGRID, "study", "mine.toml", "--out", "out"], text=True)
+
+
 def test_a_change_to_the_users_agent_is_not_reused(cli):
     Path("own.py").write_text("import helpers\nclass Own(helpers.DownThenRight): pass")
     command = [*DEMOGRID, "study", write("agents = 'own:Own'\nseeds = 1\nsteps = 5"), "--debug"]
@@ -154,7 +195,7 @@ def test_a_change_counts_where_the_users_agent_imports_it(edited, noticed):
     write("import numpy.linalg, lab_tools", "lab/nets.py")
     write("from . import nets\ndef later():\n  import absent\n  from .loose.deep.late import x", "lab/agent.py")
     write("raise SystemExit('never imported')", "lab/loose/deep/late.py")
-    script = "import lab.agent, gym_demogrid.benchmarks.launch.own_code as own; print(own.code_of('lab.agent:Own'))"
+    script = "import lab.agent, gym_demogrid.benchmarks.launch.own_code as own; print(own.code_of('lab.agent'))"
     before = python(script)
     write(Path(edited).read_text() + "\nrate = 2", edited)
     assert (python(script) != before) == noticed
@@ -172,7 +213,7 @@ def test_a_study_that_is_killed_and_resumed_ends_with_the_same_rows(cli, monkeyp
         len(list(Path("killed/runs").glob("*.run"))) == 2 and any(Path("killed/runs").glob("*.progress"))
     ):
         time.sleep(0.01)
-    assert "another study is running" in cli("study mine.toml --out killed", status=2)
+    assert "another study or benchmark is running" in cli("study mine.toml --out killed", status=2)
     process.kill(), process.wait()
     assert "Reused 2 finished runs of 3" in cli("study mine.toml --out killed --jobs 1")
     assert all(rows(f"alone/{name}") == rows(f"killed/{name}") for name in ("results.csv", "curves.csv"))
@@ -197,8 +238,8 @@ def test_a_run_continues_exactly_from_its_checkpoint(agent, env, settings, monke
         f"envs = 'DemoGrid-WallSensor-v0'\nagents = '{agent}'\nseeds = 1\nsteps = 1500\ndemo_episodes = 2\n"
         f"eval_episodes = 4\n[env_args]\nmax_steps = 12\n{env}\n[settings.{agent}]\n{settings}"
     )
-    monkeypatch.setattr("gym_demogrid.benchmarks.trial.problem.TASK_VALIDATION_EPISODES", 2)
-    monkeypatch.setattr("gym_demogrid.benchmarks.report.results.write_results", lambda *arguments: None)
+    monkeypatch.setattr("gym_demogrid.benchmarks.planning.survey.TASK_VALIDATION_EPISODES", 2)
+    monkeypatch.setattr("gym_demogrid.benchmarks.launch.runner.write_results", lambda *arguments: None)
     (alone,) = study("mine.toml", **QUICK).runs
     save, resumed_at = ProgressFile._save, []
 

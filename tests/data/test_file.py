@@ -59,7 +59,7 @@ def test_each_version_opens_whole_and_takes_more_episodes(name):
         play(env, lambda _: 0, seed=3), play(env, lambda _: 0, seed=4)
     assert seeds_in("copy.demos") == [1, 2, 3, 4] and Demos.load("copy.demos")[:2] == demos
     # An older release must call the file newer, not damaged.
-    assert demo_file.HEADER.unpack_from(Path("copy.demos").read_bytes())[1] == 2
+    assert demo_file.HEADER.unpack_from(Path("copy.demos").read_bytes())[1] == 3
 
 
 def test_stored_episodes_without_a_seed_replay():
@@ -229,7 +229,7 @@ HUGE_BOX = ["Box", np.array(0.0), np.array(1.0), [10**6, 10**6]]
         (lambda good: good[:-10], "cut off"),
         (lambda good: good[:12], "cut off"),
         (lambda good: pickle.dumps([1, 2]), "not a demonstration file"),
-        (lambda good: good[:8] + b"\x03" + good[9:], "version 3, from a newer release"),
+        (lambda good: good[:8] + b"\x04" + good[9:], "version 4, from a newer release"),
         (lambda good: good[:8] + b"\x01" + good[9:], "damaged header"),
         (lambda good: good[:12] + b"\x18" + bytes(7) + good[20:], "damaged header"),
         (lambda good: demo_file.header_bytes(2**60) + good[24:], "cut off"),

@@ -3,15 +3,13 @@ import shlex
 import shutil
 from pathlib import Path
 
-import gymnasium as gym
 import pytest
 
 from gym_demogrid import Demos, collect_demos
 from gym_demogrid.baselines import Setup, find_agent, save_policy
 from gym_demogrid.benchmarks import Results, api
 from gym_demogrid.benchmarks.cli import make_parser
-from gym_demogrid.benchmarks.cli.arguments import env_kwargs
-from gym_demogrid.benchmarks.planning.plan import make_plan
+from gym_demogrid.benchmarks.cli.arguments import recipe_of
 from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from helpers import python, random_demos
 
@@ -53,14 +51,14 @@ def test_a_pages_commands_work(page, cli, monkeypatch):
     """What trains is checked up to its first run, and a script plays in place of the keyboard."""
     make_the_readers_files()
     monkeypatch.syspath_prepend(Path.cwd())
-    monkeypatch.setattr(api, "carry_out", lambda design, *_, **__: Results([], make_plan(design)))
+    monkeypatch.setattr(api, "carry_out", lambda plan, **_: Results([], plan))
     for words in commands(page):
         options, line = make_parser().parse_args(words), " ".join(words)
         if "minigrid_doorkey" in line or ("imitation:" in line and HAS_NATIVE_VECTOR) or words[0] == "speed":
             continue  # These need sb3-contrib, the other stack, or a quiet machine.
         if words[0] == "play":
             Path(options.out).unlink(missing_ok=True)
-            random_demos(gym.make(options.env, **env_kwargs(options)), 2).save(options.out)
+            random_demos(recipe_of(options, options.env).make(), 2).save(options.out)
         else:
             cli(words + ["--episodes", "2"] * (words[0] == "record"))
 

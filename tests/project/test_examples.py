@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pexpect
 
 from gym_demogrid import Demos, collect_demos
@@ -55,5 +56,7 @@ def test_a_minari_dataset_in_an_sb3_script(cli):
     )
     from stable_baselines3 import DQN
 
+    seen = np.random.default_rng(0).normal(scale=0.1, size=(200, 4))
+    actions = DQN.load("dqn").predict(seen, deterministic=True)[0]
     os.rename("minari", "elsewhere")
-    assert DQN.load("dqn").predict([0.0] * 4)[0] in (0, 1)
+    assert set(actions) == {0, 1} and (DQN.load("dqn").predict(seen, deterministic=True)[0] == actions).all()

@@ -40,6 +40,10 @@ def test_setup_lists_every_package():
     }
 
 
+def test_windows_is_named_as_unsupported():
+    assert "Windows is not supported" in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
 def test_importing_and_help_load_nothing_heavy():
     script = (
         "import sys, gym_demogrid; from gym_demogrid import Demos, collect_demos, make_demonstrator;"

@@ -75,6 +75,24 @@ class Leaky(WallSensor):
         grid[2, 2], agent.row, agent.col = c.cell(c.APPLE), 1, 1
 
 
+class Peeks(WallSensor):
+    """Its demonstrator asks the env where it stands, and gives up on the east side."""
+
+    def expert(self):
+        scout = super().expert()
+        choose = scout.choose
+        scout.choose = lambda seen: (choose(seen), c.INTERACT)[bool(self.batch.agents["col"][0] > 7)]
+        return scout
+
+
+def test_the_gates_catch_a_demonstrator_that_peeks_and_one_that_fails():
+    register_env("Peeks-v0", f"{__name__}:Peeks")
+    assert {"fair", "solvable"} <= {gate.name for gate in check_gates("Peeks-v0", 300) if not gate.passed}
+    assert [gate.name for gate in check_gates("DemoGrid-WallSensor-v0", 100, max_steps=45) if not gate.passed] == [
+        "solvable"
+    ]
+
+
 def test_the_gates_catch_a_bad_task(cli):
     register_env("Leaky-v0", f"{__name__}:Leaky")
     printed = cli("gates --env Leaky-v0 --count 100", status=1)

@@ -1,16 +1,19 @@
 """SB3's DQN with prioritized demo replay, and optionally the original DQfD's margin loss and pretraining."""
 
+from contextlib import suppress
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.utils import polyak_update
 from torch.nn import functional
 
-from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.errors import DemoGridError, number, whole_number
 from gym_demogrid.files import FilePath
+from gym_demogrid.recipes.fitting import fit_to_env
 from gym_demogrid.wrappers.replay import DemoRatio, Priorities
 from gym_demogrid.wrappers.sb3.buffer import DemoReplayBuffer
 
@@ -33,6 +36,7 @@ class PrioritizedDQN(DQN):
         n_steps: The length of the returns, on every SB3 version.
         margin, margin_weight: The margin loss on demonstrations. It is off at weight 0.
         pretrain_steps: Updates on demonstrations alone, before the first step in the env.
+        transfer: Take demonstrations from another env.
     """
 
     replay_buffer: DemoReplayBuffer
@@ -49,6 +53,7 @@ class PrioritizedDQN(DQN):
         margin: float = 0.8,
         margin_weight: float = 0.0,
         pretrain_steps: int = 0,
+        transfer: bool = False,
         **kwargs: Any,
     ) -> None:
         self.return_steps = whole_number("n_steps", n_steps, 1)
@@ -56,6 +61,10 @@ class PrioritizedDQN(DQN):
         self.pretrain_steps_left = whole_number("pretrain_steps", pretrain_steps, 0)
         if demos is None and (margin_weight or pretrain_steps):
             raise DemoGridError("the margin loss and pretraining need demos")
+        if demos is not None and isinstance(env, gym.Env):
+            with suppress(FileNotFoundError):  # The buffer reports that when training starts.
+                fitted = fit_to_env(given := as_demos(demos), env, transfer)
+                demos = demos if fitted is given else fitted  # A path keeps a saved model small.
         buffer_kwargs = {
             "demos": demos,
             "demo_ratio": 0.0 if demos is None else demo_ratio,

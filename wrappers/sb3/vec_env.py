@@ -1,25 +1,31 @@
 """The batch engine as an SB3 vector env."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
-from gym_demogrid.errors import DemoGridError
-from gym_demogrid.lanes import Lanes
+from gym_demogrid.compiled_lanes import CompiledLanes
+from gym_demogrid.errors import DemoGridError, whole_number
+from gym_demogrid.lanes import Reset
+from gym_demogrid.playing import Step
+from gym_demogrid.recipes.offers import compiled_form
+from gym_demogrid.recipes.recipe import EnvName, Recipe, Wrappers
+from gym_demogrid.recipes.scoring import Scorekeeper
 
 
 class GridVecEnv(VecEnv):
     """Gives what `DummyVecEnv` would give over single envs."""
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, lanes: CompiledLanes) -> None:
         self.lanes, self.batch = lanes, lanes.batch
         super().__init__(len(self.batch.lanes), lanes.template.observation_space, lanes.template.action_space)
         self.reset_infos = [{"is_success": False, "stage": 0} for _ in range(self.num_envs)]
 
     def reset(self) -> Any:
-        observations = self.lanes.reset_each(self._seeds, self._options)
+        observations = self.lanes.reset(list(map(Reset, self._seeds, self._options)))
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -32,7 +38,9 @@ class GridVecEnv(VecEnv):
         reward, terminated, truncated, success, stage = self.lanes.outcome()
         infos = [
             {"is_success": won, "stage": reached, "TimeLimit.truncated": timed_out}
-            for won, reached, timed_out in zip(success.tolist(), stage.tolist(), truncated.tolist(), strict=True)
+            for won, reached, timed_out in zip(
+                success.tolist(), stage.tolist(), (truncated > terminated).tolist(), strict=True
+            )
         ]
         done = terminated | truncated
         if self.batch.over_count:
@@ -49,7 +57,7 @@ class GridVecEnv(VecEnv):
         return super().render(mode) if self.render_mode == "rgb_array" else self.lanes.renderer.render(0)
 
     def close(self) -> None:
-        self.lanes.renderer.close()
+        self.lanes.close()
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         """The settings that all the envs share."""
@@ -75,11 +83,39 @@ class GridVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
+class _ReportsSuccess(Scorekeeper):
+    """At an episode's end, under the key that SB3 logs."""
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = super().step(action)
+        if terminated or truncated:
+            info = {**info, "is_success": self.score().success == 1}
+        return observation, reward, terminated, truncated, info
+
+
 def make_sb3_vec_env(
-    env_id: str, n_envs: int = 1, seed: int | None = None, *, monitor: bool = True, **env_kwargs: Any
+    env_id: EnvName,
+    n_envs: int = 1,
+    seed: int | None = None,
+    *,
+    monitor: bool = True,
+    wrappers: Wrappers | None = None,
+    success: Any = None,
+    **env_kwargs: Any,
 ) -> VecEnv:
-    """`n_envs` DemoGrid envs in one compiled batch. `monitor` adds the episode statistics that SB3 logs."""
-    envs = GridVecEnv(Lanes(env_id, n_envs, **env_kwargs))
+    """Bare DemoGrid envs as one compiled batch, and any others in a `DummyVecEnv`.
+
+    `monitor` adds the episode statistics that SB3 logs.
+    """
+    recipe = Recipe.of(env_id, env_kwargs, wrappers, success)
+    first = recipe.make()
+    envs: VecEnv
+    if compiled_form(first) and success is None:
+        envs = GridVecEnv(CompiledLanes(first, n_envs))
+    else:
+        made = [first, *(recipe.make() for _ in range(whole_number("n_envs", n_envs, 1) - 1))]
+        made = made if success is None else [_ReportsSuccess(env, recipe.success) for env in made]
+        envs = DummyVecEnv([partial(made.__getitem__, at) for at in range(n_envs)])
     if seed is not None:
         envs.seed(seed)
     return VecMonitor(envs) if monitor else envs

@@ -1,41 +1,28 @@
 """Play fixed policies on the same seeds. With no arguments, two on CartPole."""
 
 import argparse
+from typing import Any
 
-from gym_demogrid.benchmarks.cli.arguments import MANY, add_env_options, count, env_kwargs, seeds
-from gym_demogrid.benchmarks.cli.running import add_runner_options, conclude, runner_options
+from gym_demogrid.benchmarks.cli.arguments import add_options
+from gym_demogrid.benchmarks.cli.running import conclude, runner_options
+from gym_demogrid.benchmarks.planning.options import Use, names_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--env", **MANY, metavar="ID", help="default: CartPole-v1")
-    add(
-        "--policy",
-        **MANY,
-        metavar="NAME",
-        help="random, demonstrator, feedback, module:function or a saved policy, each also as LABEL=NAME",
-    )
-    add("--seeds", type=seeds, default=100, metavar="N|A-B", help="reset seeds, one episode each; default: 100")
-    add("--error-rate", type=float, metavar="P", help="of the demonstrator; default: 0")
-    add("--axes", nargs=2, type=count, metavar=("X", "Y"), help="the places in a Box observation to draw visits on")
-    add_env_options(parser)
-    add_runner_options(parser)
+    add_options(parser, *names_for(Use.COMPARE))
 
 
 def run(options: argparse.Namespace) -> int:
+    from gym_demogrid.baselines.policies import policy_path
     from gym_demogrid.benchmarks.api import compare
     from gym_demogrid.benchmarks.planning.study_file import find_study, read_study
 
     usual = read_study(find_study("policy-data"))
-    on_usual_env = options.env in (None, usual.envs)
-    axes = options.axes and {f"observation[{place}]": place for place in options.axes}
-    results = compare(
-        options.env or usual.envs,  # type: ignore[arg-type]
-        options.policy or (usual.policies if on_usual_env else ()),
-        options.seeds,
-        env_kwargs=env_kwargs(options),
-        error_rate=options.error_rate,
-        axes=axes or (usual.axes if on_usual_env else None),
-        **runner_options(options),
+    has_saved = any(policy_path(name.rpartition("=")[2].strip()) for name in options.policies or ())
+    on_usual_env = tuple(options.envs) == usual.envs if options.envs else not has_saved
+    defaults: dict[str, Any] = (
+        {"envs": usual.envs, "policies": usual.policies} if on_usual_env else {"envs": None, "policies": ()}
     )
-    return conclude(results, options.out)
+    if on_usual_env and not options.wrappers:
+        defaults["axes"] = usual.axes
+    return conclude(compare(**defaults | runner_options(options, Use.COMPARE)))

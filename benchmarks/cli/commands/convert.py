@@ -1,11 +1,12 @@
 """Convert, merge, filter or split demonstrations. A place is FILE, minari:ID or imitation:FOLDER."""
 
 import argparse
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import permutations
 from typing import TYPE_CHECKING
 
-from gym_demogrid.benchmarks.cli.arguments import add_env_options, add_overwrite, env_kwargs
+from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options, recipe_of
+from gym_demogrid.benchmarks.notation import value
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import check_target, new_file, real_path, same_file
 
@@ -41,23 +42,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of the split")
     add("--salvage", action="store_true", help="read the whole episodes of a damaged file")
     add("--allow-pickle", action="store_true", help="let imitation unpickle its file, which can run any code")
-    add("--env", metavar="ID", help="the env that imitation's trajectories are from")
-    add_env_options(parser)
-    add_overwrite(parser)
+    add("--env", metavar="ENV", help="the env that they are from, where the source does not say or it needs an import")
+    add_recipe_options(parser)
+    add_options(parser, "transfer", "overwrite")
 
 
 def _read(place: str, options: argparse.Namespace) -> "Demos":
     from gym_demogrid.data.demos import MINARI, Demos
-    from gym_demogrid.data.source import make_env
 
     if not place.startswith((MINARI, IMITATION)):
         return Demos.load(place, salvage=options.salvage)
-    env = make_env(options.env, **env_kwargs(options)) if options.env else None
-    if place.startswith(MINARI):
-        return Demos.from_minari(place.removeprefix(MINARI), env=env)
-    if env is None:
+    if options.env is None and place.startswith(IMITATION):
         raise DemoGridError("imitation's trajectories do not say which env they are from; give --env ID")
-    return Demos.from_imitation(place.removeprefix(IMITATION), env, allow_pickle=options.allow_pickle)
+    with recipe_of(options, options.env).make() if options.env else nullcontext() as env:
+        if place.startswith(MINARI):
+            return Demos.from_minari(place.removeprefix(MINARI), env=env)
+        folder, pickles = place.removeprefix(IMITATION), options.allow_pickle
+        return Demos.from_imitation(folder, env, allow_pickle=pickles, success=options.success)  # type: ignore[arg-type]
+
+
+def _for_recipe(demos: "Demos", options: argparse.Namespace) -> "Demos":
+    """With a recipe, they are checked against it and passed through its further wrappers."""
+    from gym_demogrid.recipes.fitting import fit_to_recipe, rejudged
+    from gym_demogrid.recipes.success import SuccessRule
+
+    rule = SuccessRule.of(options.success)
+    if not (options.wrappers or options.env_kwargs or options.map or rule.reads_info or options.env):
+        return rejudged(demos, rule)
+    recipe = recipe_of(options, options.env, demos.source)
+    fitted = fit_to_recipe(demos, recipe, bool(options.transfer))
+    for note in fitted.notes:
+        print(f"Note: {note}.")
+    fitted.demos.source.evaluation = demos.source.evaluation
+    return fitted.demos
 
 
 def _check_targets(targets: list[str], source: "Source", overwrite: bool) -> None:
@@ -101,13 +118,15 @@ def _write(parts: dict[str, "Demos"], overwrite: bool) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from gym_demogrid.benchmarks.cli.arguments import value
-    from gym_demogrid.data.collect import passes
+    from gym_demogrid.data.collect import check_judged, passes
 
     targets = [options.target, *(options.split or ())[1:]]
-    first, *others = (_read(place, options) for place in options.sources)
-    _check_targets(targets, first.source, options.overwrite)
-    demos = first.merge(*others).filter(
+    first, *others = (_for_recipe(_read(place, options), options) for place in options.sources)
+    _check_targets(targets, first.source, bool(options.overwrite))
+    demos = first.merge(*others)
+    if options.only_successes:
+        check_judged(demos, demos.env_id)
+    demos = demos.filter(
         lambda episode: (
             passes(episode, options.only_successes, options.min_return) and not (options.drop_cut and episode.cut)
         )
@@ -115,4 +134,4 @@ def run(options: argparse.Namespace) -> None:
     if not demos:
         raise DemoGridError("no episode is left to write")
     parts = demos.split(value(options.split[0]), options.seed) if options.split else [demos]
-    _write(dict(zip(targets, parts, strict=True)), options.overwrite)
+    _write(dict(zip(targets, parts, strict=True)), bool(options.overwrite))

@@ -2,16 +2,17 @@
 
 import argparse
 
-from gym_demogrid.benchmarks.cli.arguments import add_env_options, count, env_kwargs
+from gym_demogrid.benchmarks.cli.arguments import add_recipe_options, recipe_of
+from gym_demogrid.benchmarks.notation import count
 from gym_demogrid.registration import TASK_IDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--env", nargs="+", action="extend", metavar="ID", help="default: all eight")
+    parser.add_argument("--env", nargs="+", action="extend", metavar="ENV", help="default: all eight")
     parser.add_argument(
         "--count", type=count, default=10_000, metavar="N", help="levels to solve; default: 10,000, the full count"
     )
-    add_env_options(parser)
+    add_recipe_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -19,7 +20,7 @@ def run(options: argparse.Namespace) -> int:
 
     failures = 0
     for env_id in options.env or TASK_IDS:
-        gates = check_gates(env_id, options.count, **env_kwargs(options))
+        gates = check_gates(recipe_of(options, env_id), options.count)
         print(
             env_id,
             *(f"  {'pass' if g.passed else 'FAIL'}  {g.name:13} {g.figure}" for g in gates),

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from gym_demogrid.baselines.registry import AGENTS
     from gym_demogrid.benchmarks.planning.shipped import shipped_studies
-    from gym_demogrid.data.source import env_creator
+    from gym_demogrid.recipes.recipe import env_creator
     from gym_demogrid.registration import BANDIT_ID, ENVS
 
     def show(name: str, about: str) -> None:

@@ -3,15 +3,19 @@
 import argparse
 from itertools import count as count_from
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gym_demogrid.benchmarks.cli.arguments import add_env_options, count, env_kwargs
+from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options, recipe_of
+from gym_demogrid.benchmarks.notation import count
 from gym_demogrid.errors import DemoGridError, whole_number
+
+if TYPE_CHECKING:
+    from gym_demogrid.recipes.recipe import Recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("env", metavar="ID")
+    add("env", metavar="ENV")
     add("--episodes", type=count, default=100, metavar="N", help="how many to keep; default: 100")
     add("--out", required=True, metavar="FILE")
     add("--policy", metavar="FILE|module:function|random", help="default: the env's demonstrator")
@@ -26,39 +30,56 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the first reset seed; default: random, so that appending adds new episodes",
     )
     add("--info-key", nargs="+", action="extend", default=[], metavar="KEY", help="keys of info to store")
-    add_env_options(parser)
+    add_recipe_options(parser)
+    add_options(parser, "transfer")
 
 
-def _policy(options: argparse.Namespace, env: Any, seed: int) -> Any:
+def _recipe(options: argparse.Namespace, policy: Any) -> "Recipe":
+    """A saved policy brings its wrappers, and their statistics."""
+    from gym_demogrid.baselines.policies import trained_on
+
+    known = trained_on(policy)
+    return recipe_of(options, options.env, known if known and known.wrappers else None)
+
+
+def _ready(policy: Any, options: argparse.Namespace, env: Any, seed: int) -> Any:
     from gym_demogrid.baselines import Setup
-    from gym_demogrid.baselines.policies import find_policy, ready_policy
-    from gym_demogrid.benchmarks.trial.trial import seed_globals
+    from gym_demogrid.baselines.policies import FixedPolicy, check_policy
     from gym_demogrid.data.source import Source
-    from gym_demogrid.demonstrators import has_demonstrator, make_demonstrator
+    from gym_demogrid.demonstrators import demonstrator_on
+    from gym_demogrid.recipes.offers import grid_inside
+    from gym_demogrid.seeding import seed_globals
 
-    if options.policy in (None, "demonstrator"):
-        if not has_demonstrator(env):
+    if policy is None:
+        if not grid_inside(env):
             raise DemoGridError(f"{options.env} has no scripted demonstrator; give --policy, or use `demogrid play`")
-        return make_demonstrator(env, options.error_rate, seed)
+        return demonstrator_on(env, options.error_rate, seed)
     if options.error_rate:
         raise DemoGridError("--error-rate belongs to the scripted demonstrator; it cannot be used with --policy")
-    policy = ready_policy(find_policy(options.policy, agent=options.agent), Setup(Source.of(env), seed=seed))
+    for note in check_policy(policy, env, bool(options.transfer)):
+        print(f"Note: the policy {note}.")
+    ready = FixedPolicy(Setup(Source.of(env), seed=seed), policy)
     seed_globals(seed % 2**32)
-    return policy
+    return ready
 
 
 def run(options: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.progress import track
 
+    from gym_demogrid.baselines.policies import find_policy
     from gym_demogrid.data.appender import Appender
-    from gym_demogrid.data.collect import fresh_seed, play_episodes, tape_for
-    from gym_demogrid.data.source import make_env
+    from gym_demogrid.data.collect import play_episodes
+    from gym_demogrid.data.tape import Tape
+    from gym_demogrid.seeding import fresh_seed
 
     wanted = whole_number("--episodes", options.episodes, 1, 10**9)
     seed = fresh_seed() if options.seed is None else whole_number("--seed", options.seed, 0)
-    with make_env(options.env, **env_kwargs(options)) as env:
-        policy, tape = _policy(options, env, seed), tape_for(env, options.info_key)
+    found = None if options.policy in (None, "demonstrator") else find_policy(options.policy, agent=options.agent)
+    recipe = _recipe(options, found)
+    recipe.success.check_usable()
+    with recipe.make() as env:
+        policy, tape = _ready(found, options, env, seed), Tape.of(env, recipe, options.info_key)
         appender, steps, total = Appender(options.out, tape.source), 0, 0.0
         episodes = play_episodes(env, policy, tape, count_from(seed), options.only_successes, options.min_return)
         console = Console(stderr=True)

@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
         module, _, function = SUITES[name].partition(":")
         print(name, flush=True)
         try:
-            for row in getattr(import_module(f"gym_demogrid.benchmarks.speed.{module}"), function)(
+            for row in vars(import_module(f"gym_demogrid.benchmarks.speed.{module}"))[function](
                 0.05 if options.quick else 1.0
             ):
                 print(f"  {row}", flush=True)

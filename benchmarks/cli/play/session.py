@@ -6,10 +6,11 @@ from typing import Any
 import gymnasium as gym
 
 from gym_demogrid.data.appender import Appender
-from gym_demogrid.data.collect import tape_for
+from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import same, snapshot
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.files import FilePath
+from gym_demogrid.recipes.offers import grid_inside
 
 # The letters give way if the key map uses them.
 CONTROLS = {"u": "undo", "backspace": "undo", "x": "discard", "delete": "discard", "q": "quit", "escape": "quit"}
@@ -35,7 +36,7 @@ def key_map(env: gym.Env[Any, Any], given: Mapping[str, Any]) -> dict[str, int]:
     first, last = int(space.start), int(space.start + space.n) - 1
     name = env.spec.name if env.spec else ""
     usual = next((keys for prefix, keys in _KNOWN_ARROWS.items() if name.startswith(prefix)), {})
-    if not usual and hasattr(env.unwrapped, "world"):
+    if not usual and grid_inside(env):
         usual = {key: action for action, keys in enumerate(_GRID_KEYS[: last + 1]) for key in keys}
     chosen = {
         key.lower(): whole_number(f"the action for key {key}", action, first, last)
@@ -48,10 +49,16 @@ class Session:
     """Each episode is saved the moment it ends, and the next begins. `close` saves a partial one as cut."""
 
     def __init__(
-        self, env: gym.Env[Any, Any], path: FilePath, keys: dict[str, int], seeds: Iterator[int], episodes: int | None
+        self,
+        env: gym.Env[Any, Any],
+        path: FilePath,
+        keys: dict[str, int],
+        seeds: Iterator[int],
+        episodes: int | None,
+        tape: Tape | None = None,
     ) -> None:
         self.env, self.keys, self.seeds, self.wanted = env, keys, seeds, episodes
-        self.tape = tape_for(env)
+        self.tape = tape or Tape.of(env)
         self.appender = Appender(path, self.tape.source)
         self.saved, self.news, self.over = 0, "", False
         self._begin()

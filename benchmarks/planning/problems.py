@@ -1,0 +1,141 @@
+"""From options to the problem that runs face. What does not fit the env is refused here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+from gymnasium.envs.registration import EnvSpec
+
+from gym_demogrid.baselines.adapter import needs_demos
+from gym_demogrid.baselines.policies import check_policy, trained_on
+from gym_demogrid.benchmarks.planning.options import Options
+from gym_demogrid.benchmarks.planning.survey import reports_success, survey
+from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.benchmarks.trial.problem import Budget, Problem, Script, Traits
+from gym_demogrid.benchmarks.trial.traces import plotted_axes
+from gym_demogrid.data.collect import no_success_rule
+from gym_demogrid.data.demos import Demos, as_demos
+from gym_demogrid.data.source import Source
+from gym_demogrid.errors import DemoGridError, whole_number
+from gym_demogrid.recipes.fitting import Fitted, fit_to_recipe
+from gym_demogrid.recipes.naming import named
+from gym_demogrid.recipes.rebuilding import rebuild
+from gym_demogrid.recipes.recipe import Recipe
+
+USUAL_ENV = "DemoGrid-v0"
+LONGEST_EPISODE = 10_000  # Unless the env's time limit, or twice a demonstration, is longer.
+
+
+class _Surveyed(NamedTuple):
+    recipe: Recipe
+    training: Traits
+    evaluation: Traits
+    recorded: Fitted | None
+
+
+class Problems:
+    """Makes a plan's problems. Files are read, and envs tried, only once for all that share them."""
+
+    def __init__(self, contestants: Sequence[Contestant]) -> None:
+        sources = (trained_on(contestant.settings.get("policy")) for contestant in contestants)
+        self._policys_source = next(filter(None, sources), None)
+        self._load, self._reports_success = cache(as_demos), cache(reports_success)
+        self._surveyed: dict[Any, _Surveyed] = {}
+
+    def make(self, env: Any, options: Options, swept: dict[str, str]) -> Problem:
+        """An `env` of None is that of the demonstrations or policies."""
+        demos = options.demos if isinstance(options.demos, Demos | None) else self._load(options.demos)
+        key = repr((env, options.all_env_kwargs, options.wrappers, options.success, id(demos), options.demo_episodes))
+        if key not in self._surveyed:
+            self._surveyed[key] = self._survey(env, options, demos)
+        recipe, training, evaluation, recorded = self._surveyed[key]
+        if recorded and options.error_rate is not None:
+            raise DemoGridError("error_rate belongs to the scripted demonstrator, so it cannot go with recorded demos")
+        if options.stop_at is not None and not self._reports_success(recipe):
+            raise DemoGridError(f"stop_at needs successes to count, but {no_success_rule(training.source.env_id)}")
+        name, trains = _name(recipe, training.source), not options.policies
+        usual = training.usual_script if trains else None
+        error_rate = _or(options.error_rate, usual.error_rate if usual else 0.0)
+        longest = [2 * len(episode) for episode in recorded.demos] if recorded else []
+        return Problem(
+            env=name,
+            recipe=recipe,
+            training=training,
+            evaluation=evaluation,
+            budget=_budget(name, options) if trains else Budget(0, "steps"),
+            recorded=recorded,
+            script=Script(_or(options.demo_episodes, usual.episodes), error_rate) if usual and not recorded else None,
+            error_rate=error_rate,
+            evaluation_episodes=_or(options.eval_episodes, evaluation.usual_evaluation) if trains else 1,
+            longest_episode=max(LONGEST_EPISODE, evaluation.time_limit or 0, *longest),
+            axes=plotted_axes(training.source.observation_space, options.axes),
+            notes=tuple(recorded.notes if recorded else ()),
+            swept=swept,
+        )
+
+    def _survey(self, env: Any, options: Options, demos: Demos | None) -> _Surveyed:
+        if demos is not None and not demos:
+            raise DemoGridError("the demonstrations hold no episodes")
+        known = self._policys_source if demos is None else demos.source
+        if demos is None and known and env is not None and not known.wrappers:
+            known = replace(known, env_kwargs={})  # A policy is played on the env that was named, as it was named.
+        given = options.all_env_kwargs, options.wrappers, options.success, options.transfer
+        recipe, training = survey(rebuild(known, env if env or known else USUAL_ENV, *given))
+        recipe.success.check_usable()
+        if recipe.success.reads_info:
+            self._reports_success(recipe)
+        evaluation = training
+        if other := _evaluation_recipe(recipe, training.source, known, options):
+            other, evaluation = survey(replace(other, success=recipe.success, statistics=recipe.statistics))
+            space = training.source.observation_space, training.source.action_space
+            evaluation.source.check_fits(*space, "the evaluation env")
+            recipe, training.source.evaluation = replace(recipe, evaluation=other), evaluation.source
+        if demos is None:
+            return _Surveyed(recipe, training, evaluation, None)
+        count = whole_number("demo_episodes", _or(options.demo_episodes, len(demos)), 1, len(demos))
+        return _Surveyed(recipe, training, evaluation, fit_to_recipe(demos[:count], recipe, options.transfer))
+
+
+def _evaluation_recipe(recipe: Recipe, here: Source, known: Source | None, options: Options) -> Recipe | None:
+    if options.eval_env is not None:
+        return Recipe.of(options.eval_env, options.eval_env_kwargs, recipe.wrappers)
+    if known and known.evaluation and known.env_id == here.env_id:
+        kwargs = options.all_env_kwargs | options.eval_env_kwargs
+        return rebuild(known.evaluation, None, kwargs, options.wrappers, recipe.success, options.transfer)
+    return recipe.with_kwargs(options.eval_env_kwargs) if options.eval_env_kwargs else None
+
+
+def faced_by(contestant: Contestant, problem: Problem, transfer: bool) -> Problem:
+    """The problem as it is for this contestant, who is refused if it does not fit."""
+    if problem.trains:
+        if needs_demos(contestant.agent_class()) and not problem.demo_count:
+            raise DemoGridError(
+                f"{contestant.label} needs demonstrations, and {problem.env} has no demonstrator. "
+                "Record some and pass them as demos (--demos FILE)"
+            )
+        return problem
+    policy = contestant.settings["policy"]
+    with problem.recipe.make() as env:
+        notes = tuple(f"{contestant.label} {note}" for note in check_policy(policy, env, transfer))
+    source = trained_on(policy)
+    return replace(problem, recipe=replace(problem.recipe, statistics=source.statistics if source else {}), notes=notes)
+
+
+def _name(recipe: Recipe, source: Source) -> str:
+    if isinstance(recipe.env, EnvSpec):
+        return recipe.env.id
+    name = named(recipe.env).__name__
+    return str(source.env_id or source.env_class) if name in ("<lambda>", "partial") else name
+
+
+def _or(value: Any, usual: Any) -> Any:
+    return usual if value is None else value
+
+
+def _budget(env: str, options: Options) -> Budget:
+    if options.steps is not None and options.episodes is not None:
+        raise DemoGridError("give the budget in steps or in episodes, not both")
+    if options.episodes is not None or (options.steps is None and env == USUAL_ENV):
+        return Budget(_or(options.episodes, 500), "episodes", options.stop_at)
+    return Budget(_or(options.steps, 50_000), "steps", options.stop_at)

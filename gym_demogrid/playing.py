@@ -1,0 +1,44 @@
+"""What a policy is, and the one loop that plays an episode with it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from gym_demogrid.data.trees import snapshot
+from gym_demogrid.recipes.layers import Env
+
+Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+
+
+class Policy(Protocol):
+    def reset(self) -> None:
+        """An episode begins."""
+
+    def act(self, observation: Any) -> Any: ...
+
+    def rewarded(self, reward: float) -> None:
+        """What the last action earned."""
+
+
+class _Parts(NamedTuple):
+    reset: Callable[[], None]
+    act: Callable[[Any], Any]
+    rewarded: Callable[[float], None]
+
+
+def as_policy(thing: Any) -> Any:
+    """A `Policy` from a function of the observation, or from an object with any of a policy's methods."""
+    defaults = {"reset": lambda: None, "act": thing, "rewarded": lambda reward: None}
+    return _Parts(**{name: getattr(thing, name, default) for name, default in defaults.items()})
+
+
+def play(env: Env, policy: Policy, observation: Any) -> Iterator[tuple[Any, Step]]:
+    """From a reset's observation to the episode's end: a copy of each action, and what came of it."""
+    policy.reset()
+    act, rewarded, ended = policy.act, policy.rewarded, False
+    while not ended:
+        action = act(observation)
+        taken = action if type(action) is int else snapshot(action)
+        observation, reward, terminated, truncated, _ = step = env.step(action)
+        rewarded(reward)  # type: ignore[arg-type]
+        ended = terminated or truncated
+        yield taken, step
