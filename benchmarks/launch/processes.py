@@ -13,7 +13,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.benchmarks.trial.trial import Trial
-from gym_demogrid.interrupts import STOP_SIGNALS
+from gym_demogrid.interrupts import STOP_SIGNALS, hangups_blocked
 
 # One thread a run: results then do not depend on the number of jobs, and jobs do not fight over cores.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -52,10 +52,11 @@ def run_in_processes(trials: dict[Trial, Path | None], workers: int) -> Generato
 
     def start_next(slot: int) -> None:
         for number, trial in waiting:
-            pool = pools[slot] = pools[slot] or ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(list(trials.items()),), env=ONE_THREAD
-            )
-            running[pool.submit(_run, number)] = slot, trial
+            with hangups_blocked():  # loky's helper processes inherit that, and so outlive a closed terminal.
+                pool = pools[slot] = pools[slot] or ProcessPoolExecutor(
+                    1, initializer=_start_worker, initargs=(list(trials.items()),), env=ONE_THREAD
+                )
+                running[pool.submit(_run, number)] = slot, trial
             return
 
     try:

@@ -1,6 +1,7 @@
 """Minari datasets, through Minari itself."""
 
 import json
+import math
 import shutil
 import warnings
 from collections.abc import Iterable
@@ -156,8 +157,8 @@ def import_dataset(dataset_id: str, env: gym.Env[Any, Any] | None) -> tuple[list
         storage = storage_class(data, *both_spaces, jpeg_encoding=metadata.get("jpeg_encoding", True))
         numbers = range(metadata["total_episodes"])
         pairs = zip(storage.get_episodes(numbers), storage.get_episode_metadata(numbers), strict=True)
-        referee = source.referee()
-        return [_episode(steps, about, referee) for steps, about in pairs], source
+        referee, limit = source.referee(), _only_truncation(source)
+        return [_episode(steps, about, referee, limit) for steps, about in pairs], source
     except DemoGridError:
         raise
     except (*MALFORMED, OSError, ImportError, gym.error.Error) as error:
@@ -172,7 +173,15 @@ def _space(metadata: dict[str, Any], name: str, env: gym.Env[Any, Any] | None) -
     return getattr(env, name)
 
 
-def _episode(steps: dict[str, Any], about: dict[str, Any], referee: Referee) -> Episode:
+def _only_truncation(source: Source) -> float:
+    """The step at which one of Gymnasium's own envs truncates. Minari marks a cut episode as truncated too."""
+    spec = gym.registry.get(source.env_id or "")
+    if spec is None or source.wrappers or not str(spec.entry_point).startswith("gymnasium."):
+        return 0
+    return source.env_kwargs.get("max_episode_steps", spec.max_episode_steps) or math.inf
+
+
+def _episode(steps: dict[str, Any], about: dict[str, Any], referee: Referee, limit: float) -> Episode:
     rewards = np.asarray(steps["rewards"], np.float64)
     rows = len(rewards) + 1
     columns = {
@@ -185,7 +194,7 @@ def _episode(steps: dict[str, Any], about: dict[str, Any], referee: Referee) -> 
         actions=steps["actions"],
         rewards=rewards,
         terminated=bool(steps["terminations"][-1]),
-        truncated=bool(steps["truncations"][-1]),
+        truncated=bool(steps["truncations"][-1]) and len(rewards) >= limit,
         seed=about.get("seed"),
         options=storable(options) or None,
         infos=infos,

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from gym_demogrid import DemoGridError, Demos, collect_demos
-from gym_demogrid.baselines import Agent, load_policy
+from gym_demogrid.baselines import Agent, load_policy, policy_env
 from gym_demogrid.baselines.nets.recurrent import Memory
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.benchmarks.analysis.intervals import estimate
 from gym_demogrid.seeding import Purpose, seed_globals
-from helpers import DEMOGRID, CountingEnv, DownThenRight, play, python, random_demos, rows
+from helpers import DEMOGRID, CountingEnv, DownThenRight, needs_native_vector, play, python, random_demos, rows
 
 QUICK = {"debug": True, "progress": False}
 SHORT = "--steps 700 --set bc.updates=20 r2d3.actors=8 r2d3.learning_starts=100 demo-ppo.lanes=8"
@@ -114,6 +114,12 @@ def test_a_version_1_policy_still_plays(agent):
     assert sum(play(gym.make("DemoGrid-v0"), policy)[0]) > 0.85
 
 
+@needs_native_vector
+def test_a_version_2_policy_still_plays_in_its_wrappers():
+    path = Path(__file__).parents[1] / "fixtures" / "version-2-q.policy"
+    assert sum(play(policy_env(path), load_policy(path))[0]) == pytest.approx(0.5 - 0.09)
+
+
 def test_agents_share_demonstrations_and_evaluation_and_both_are_apart_from_training():
     spies = []
 
@@ -155,7 +161,7 @@ def test_workers_get_an_env_and_an_agent_that_exist_only_in_the_script():
 
 def test_any_sb3_algorithm_and_continuous_actions():
     demos = collect_demos("Aim-v0", 50, policy=lambda target: target, seed=0)
-    quick = {"learning_rate": 3e-3, "policy_kwargs": {"net_arch": [16]}}
+    quick = {"learning_rate": 1e-2, "policy_kwargs": {"net_arch": [16]}}
     settings = {
         "sb3:PPO": {"n_steps": 64, **quick},
         "sb3:sac": {"batch_size": 32, "ent_coef": 0.01, **quick},

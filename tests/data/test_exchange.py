@@ -87,6 +87,19 @@ def test_a_dataset_from_minaris_own_collector(cli):
     assert minari.load_dataset("back-v0").total_steps == sum(lengths)
 
 
+def test_an_episode_that_minaris_collector_cut_is_cut_and_no_success():
+    with minari.DataCollector(gym.make("CartPole-v1")) as env, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        env.reset(seed=0), env.step(0)
+        play(env, balance, 1)
+        env.create_dataset("cut-v0")
+    demos = Demos.from_minari("cut-v0")
+    assert [(episode.cut, episode.success) for episode in demos] == [
+        (True, False),
+        (False, True),
+    ] and demos.verify() == []
+
+
 def test_a_dataset_without_spaces_does_not_get_its_entry_point_run():
     collect_with_minari()
     path = Path("minari/theirs-v0/data/metadata.json")

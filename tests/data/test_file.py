@@ -62,6 +62,13 @@ def test_each_version_opens_whole_and_takes_more_episodes(name):
     assert demo_file.HEADER.unpack_from(Path("copy.demos").read_bytes())[1] == 3
 
 
+def test_version_3_keeps_its_recipe():
+    demos = Demos.load(FIXTURES / "version-3.demos")
+    assert (demos.source.success, demos.source.wrappers[0][0]) == ("return>=9", "NormalizeObservation")
+    assert [episode.success for episode in demos] == [len(episode) >= 9 for episode in demos]
+    assert demos.source.statistics["obs_rms.1"]["count"] > 20
+
+
 def test_stored_episodes_without_a_seed_replay():
     demos = Demos.load(FIXTURES / "version-2-unseeded.demos")
     assert [episode.seed for episode in demos] == [0, None, None] and demos[2:].verify() == []

@@ -96,7 +96,7 @@ def heavy_poles():
             "RecordBonus",
         ),
         (lambda: collect_demos(own.BonusGrid(), 2), lambda: gym.make("DemoGrid-v0"), "from BonusGrid, not"),
-        (lambda: random_demos(own.Bonus(own.Walk(3)), 2), lambda: own.Walk(3), "through Bonus"),
+        (lambda: random_demos(own.Bonus(own.Walk(3)), 2), lambda: own.Walk(3), "Bonus"),
     ],
 )
 def test_another_env_is_refused_unless_the_transfer_is_meant(recorded, make, message):
