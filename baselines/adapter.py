@@ -33,8 +33,15 @@ def check_agent_class(kind: Any, name: str) -> None:
             raise DemoGridError(f"{name} is not an agent: it has no {method} method")
 
 
-def needs_demos(kind: Any) -> bool:
-    return bool(getattr(kind, "needs_demos", False))
+def declared(kind: Any, name: str) -> Any:
+    """One of the class attributes of `Agent`, as this class has it."""
+    return getattr(kind, name, vars(Agent)[name])
+
+
+def can_go_without_demos(kind: Any) -> bool:
+    """Our learners all can. A user's class that says that it needs them is taken at its word."""
+    ours = any(base.__module__.startswith("gym_demogrid.") and base is not Agent for base in kind.__mro__)
+    return not declared(kind, "only_clones") and (ours or not declared(kind, "needs_demos"))
 
 
 def full_settings(kind: Any, overrides: dict[str, Any]) -> dict[str, Any]:

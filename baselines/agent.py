@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -20,7 +20,7 @@ class Setup:
     """What an agent is built from."""
 
     source: Source
-    demos: Demos | None = None  # None when a saved policy is loaded, or the env has no demonstrations.
+    demos: Demos | None = None  # None for a control, a saved policy, or an env that has no demonstrations.
     seed: int = 0
     error_rate: float = 0.0  # Of the demonstrator that recorded `demos`.
     symmetries: Any = None  # What the env's `symmetries()` returns, where that can be believed.
@@ -39,6 +39,13 @@ class Setup:
         if not isinstance(space, gym.spaces.Discrete) or space.start != 0:
             raise DemoGridError(f"this agent needs discrete actions numbered from 0; the env has {space}")
         return int(space.n)
+
+
+class Pace(NamedTuple):
+    """Roughly what training on vectors costs on one core, the env aside, for the estimate of a job's time."""
+
+    seconds: float
+    seconds_a_step: float
 
 
 class TrainingLanes(Protocol):
@@ -100,7 +107,12 @@ class Agent:
 
     settings: Any = None
     needs_demos: ClassVar[bool] = False
-    uses_demos = True  # If false, it gets no verdict, and may stand as another's control.
+    uses_demos = True  # If false, it gets no answer, and may stand as another's control.
+    only_clones: ClassVar[bool] = False  # It learns from nothing else, so it has no control.
+    usual_steps: ClassVar[int | None] = None  # Its budget, where the user gives none. None leaves it to the env.
+    usual_task_steps: ClassVar[int | None] = None  # The same on a hard task.
+    pace: ClassVar[Pace | None] = None
+    advice: ClassVar[Mapping[str, str]] = {}  # What to try for a symptom: "stuck", "drop" or "narrow".
     chosen: Mapping[str, Any] = {}  # What it picked for itself in `learn`, reported beside its settings.
     recolouring: Any = None  # The env's symmetries, if its policy needs them in order to act.
     estimated: ClassVar[str | None] = None  # The name of the env's exact values that `estimates` should approach.
@@ -129,6 +141,10 @@ class Agent:
 
     def batch_policy(self, count: int) -> BatchPolicy | None:
         """For `count` episodes that begin together. With None, they are played one at a time through `act`."""
+        return None
+
+    def action_table(self) -> np.ndarray | None:
+        """The action in each numbered state, if that is all there is to `act`. Compiled code can then play it."""
         return None
 
     def estimates(self) -> list[float] | None:

@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
-from gym_demogrid.baselines.agent import Agent, Setup
+from gym_demogrid.baselines.agent import Agent, Pace, Setup
 from gym_demogrid.baselines.settings import ranged
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.seeding import RANDOM_POLICY_OFFSET
@@ -13,7 +13,7 @@ from gym_demogrid.seeding import RANDOM_POLICY_OFFSET
 class RandomAgent(Agent):
     """Uniformly random actions."""
 
-    uses_demos = False
+    uses_demos, pace = False, Pace(0.005, 0)
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
@@ -27,7 +27,7 @@ class RandomAgent(Agent):
 class DemonstratorAgent(Agent):
     """The env's scripted demonstrator."""
 
-    uses_demos = False
+    uses_demos, pace = False, Pace(0.005, 0)
 
     @dataclass(frozen=True)
     class Settings:

@@ -1,6 +1,7 @@
 """Agents by name."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from gym_demogrid.errors import one_of, require
@@ -11,6 +12,7 @@ class BuiltIn(NamedTuple):
     path: str  # Its module in this package, and its class.
     extra: str | None
     about: str
+    control: str | None = None  # The same learner without demonstrations, where that has a name.
 
 
 AGENTS = {
@@ -18,24 +20,41 @@ AGENTS = {
     "demonstrator": BuiltIn("fixed:DemonstratorAgent", None, "The env's scripted demonstrator"),
     "frozen": BuiltIn("tabular.agents:Frozen", None, "The most often demonstrated action in each state"),
     "q": BuiltIn("tabular.agents:QLearning", None, "Tabular Q-learning"),
-    "q-demo-init": BuiltIn("tabular.agents:QDemoInit", None, "Q-learning with demonstrated actions starting high"),
-    "q-guided": BuiltIn("tabular.agents:QGuided", None, "Q-learning with a decaying bonus on demonstrated actions"),
+    "q-demo-init": BuiltIn("tabular.agents:QDemoInit", None, "Q-learning with demonstrated actions starting high", "q"),
+    "q-guided": BuiltIn(
+        "tabular.agents:QGuided", None, "Q-learning with a decaying bonus on demonstrated actions", "q"
+    ),
     "bc": BuiltIn("cloning.bc:BehaviourCloning", "imitation", "imitation's behavioural cloning"),
     "bc-recurrent": BuiltIn("cloning.bc_recurrent:RecurrentCloning", "baselines", "Cloning with an LSTM"),
     "dqn": BuiltIn("off_the_shelf.sb3:Dqn", "baselines", "stable-baselines3's DQN"),
-    "dqn-demos": BuiltIn("off_the_shelf.sb3:DqnDemos", "baselines", "That DQN with demonstrations in its replay"),
-    "r2d3": BuiltIn("r2d3.agent:R2D3", "baselines", "Recurrent Q-learning with demonstration replay"),
+    "dqn-demos": BuiltIn(
+        "off_the_shelf.sb3:DqnDemos", "baselines", "That DQN with demonstrations in its replay", "dqn"
+    ),
+    "r2d3": BuiltIn("r2d3.agent:R2D3", "baselines", "Recurrent Q-learning with demonstration replay", "r2d2"),
     "r2d2": BuiltIn("r2d3.agent:R2D2", "baselines", "R2D3 without demonstrations"),
     "dqfd": BuiltIn("r2d3.agent:DQfD", "baselines", "R2D3 without memory"),
     "demo-ppo": BuiltIn("ppo.agent:DemoPPO", "baselines", "Recurrent PPO with a fading cloning term"),
     "sample-average": BuiltIn("tabular.bandits:SampleAverage", None, "The mean reward of each action, for bandits"),
     "instructed": BuiltIn("tabular.bandits:Instructed", None, "Counts the actions that the bandit names as right"),
 }
-SB3_PREFIX = "sb3:"
+_LIBRARIES = {"baselines": "stable_baselines3", "imitation": "imitation"}
+SB3_PREFIX, DEMOS_SUFFIX = "sb3:", "+demos"
 
 
 def is_built_in(name: str) -> bool:
     return name in AGENTS or name.startswith(SB3_PREFIX)
+
+
+def is_installed(name: str) -> bool:
+    """Whether the library that a built-in agent needs is there."""
+    extra = "baselines" if name.startswith(SB3_PREFIX) else AGENTS[name].extra
+    return extra is None or find_spec(_LIBRARIES[extra]) is not None
+
+
+def named_control(name: str) -> str | None:
+    if name.startswith(SB3_PREFIX) and name.lower().endswith(DEMOS_SUFFIX):
+        return name[: -len(DEMOS_SUFFIX)]
+    return AGENTS[name].control if name in AGENTS else None
 
 
 def find_agent(name: str) -> Any:
@@ -45,8 +64,8 @@ def find_agent(name: str) -> Any:
         return import_module(f"{__package__}.off_the_shelf.sb3").algorithm_agent(name.removeprefix(SB3_PREFIX))
     if ":" in name:
         return import_object(name)
-    path, extra, _ = AGENTS[one_of("agent", name, AGENTS)]
+    path, extra, *_ = AGENTS[one_of("agent", name, AGENTS)]
     if extra is not None:
-        require("imitation" if extra == "imitation" else "stable_baselines3", extra)
+        require(_LIBRARIES[extra], extra)
     module, _, class_name = path.partition(":")
     return vars(import_module(f"{__package__}.{module}"))[class_name]

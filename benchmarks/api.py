@@ -11,17 +11,18 @@ from gym_demogrid.benchmarks.report.results import Results
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
 
-QUICK_AGENTS = ("frozen", "q", "q-demo-init", "bc", "dqn", "dqn-demos")
 
-
-def bench(envs: Any = None, agents: Any = QUICK_AGENTS, seeds: int | Iterable[int] = 5, **options: Any) -> Results:
+def bench(
+    envs: Any = None, agents: Any = None, seeds: int | Iterable[int] | str | None = None, **options: Any
+) -> Results:
     """Train and evaluate each agent on each env with each seed.
 
     Args:
         envs: Ids, or functions that return an env. By default, the env that `demos` are from, or else DemoGrid-v0.
         agents: Names, or classes of your own. "LABEL=NAME" enters an agent under another label.
-        seeds: How many, counting from 0, or the seeds themselves.
-        options: Those of `demogrid bench`, such as `demos`, `steps`, `wrappers`, `success` and `out`.
+            By default, some that fit the env, each with its control.
+        seeds: How many, counting from 0, the seeds themselves, or "auto".
+        options: Those of `demogrid bench`, such as `demos`, `controls`, `steps`, `wrappers`, `success` and `out`.
     """
     return carry_out(make_plan(Options.of(Use.BENCH, envs=envs, agents=agents, seeds=seeds, **options)))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.agent import Pace, Setup
 from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
 from gym_demogrid.baselines.cloning.sweep import Cloning
 from gym_demogrid.baselines.nets.actions import distribution_for
@@ -28,6 +28,7 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         recolour: bool = False  # As in demo-ppo.
 
     network: Network
+    pace = Pace(15, 0)
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)

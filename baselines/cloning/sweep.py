@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from gym_demogrid.baselines.agent import Agent, TrainingEnv
+from gym_demogrid.baselines.agent import Agent, Pace, TrainingEnv
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
 from gym_demogrid.baselines.settings import ranged
 
@@ -24,7 +24,8 @@ class Cloning(Agent, ABC):
         hidden_size: int = ranged(64, 1, 4096)
         device: str = "cpu"
 
-    needs_demos = True
+    needs_demos = only_clones = True
+    pace = Pace(5, 0)
     network: torch.nn.Module
     greedy = True
 

@@ -8,10 +8,12 @@ import gymnasium as gym
 import stable_baselines3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
+from gym_demogrid.baselines.agent import Agent, Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.nets.inputs import Inputs, InputsWrapper, is_image
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
+from gym_demogrid.baselines.registry import DEMOS_SUFFIX
 from gym_demogrid.data.source import SpacesOnlyEnv
 from gym_demogrid.errors import DemoGridError, one_of, probability
 from gym_demogrid.wrappers.sb3 import DemoReplayBuffer, PrioritizedDQN
@@ -20,6 +22,7 @@ ALGORITHMS: dict[str, Any] = {
     **{name: getattr(stable_baselines3, name) for name in ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")},
     "PrioritizedDQN": PrioritizedDQN,
 }
+USUAL_DEMO_RATIO = 0.25
 _SET_BY_RUNNER = {"policy", "env", "seed", "demos", "kwargs", "_init_setup_model"}
 
 
@@ -28,6 +31,8 @@ class Sb3Agent(Agent):
 
     algorithm: ClassVar[Any]
     defaults: ClassVar[dict[str, Any]] = {}
+    uses_demos = False
+    pace = Pace(0.1, 2.6e-4)
 
     @classmethod
     def check_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
@@ -39,8 +44,6 @@ class Sb3Agent(Agent):
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
-        mixes_demos = self.needs_demos or self.algorithm is PrioritizedDQN
-        self.uses_demos = mixes_demos and self.settings.get("demo_ratio") != 0
         self.inputs = Inputs(setup.observation_space)
         space = self.inputs.space
         policy = (
@@ -100,37 +103,52 @@ class Dqn(Sb3Agent):
         return {**self.settings, "gamma": usual_gamma if self.settings["gamma"] is None else self.settings["gamma"]}
 
 
-class DqnDemos(Dqn):
-    """The same DQN, with demonstrations mixed into its replay."""
+class MixesDemos(Sb3Agent):
+    """Goes in front of an off-policy agent, and mixes demonstrations into its replay."""
 
     needs_demos = True
-    defaults = {**Dqn.defaults, "demo_ratio": 0.25}
+    advice = {"stuck": "Try a lower demo_ratio."}
 
     @classmethod
     def check_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        checked = super().check_settings(settings)
-        if not callable(checked["demo_ratio"]):
-            probability("demo_ratio", checked["demo_ratio"])
+        ratio = settings.get("demo_ratio", USUAL_DEMO_RATIO)
+        checked = super().check_settings({name: value for name, value in settings.items() if name != "demo_ratio"})
         if {"replay_buffer_class", "replay_buffer_kwargs"} & set(settings):
-            raise DemoGridError("dqn-demos brings its own replay buffer")
-        return checked
+            raise DemoGridError("this agent brings its own replay buffer")
+        return {**checked, "demo_ratio": ratio if callable(ratio) else probability("demo_ratio", ratio)}
 
     def arguments(self) -> dict[str, Any]:
         arguments = super().arguments()
-        mixing = {
-            "demo_ratio": arguments.pop("demo_ratio"),
-            "n_steps": arguments.pop("n_steps", 1),
-            "gamma": arguments["gamma"],
-        }
+        mixing = {"demo_ratio": arguments.pop("demo_ratio")}
         if not self.setup.demos:
             return arguments
-        mixing["demos"] = self.inputs.of_demos(self.setup.demos)
+        gamma = arguments.get("gamma", inspect.signature(self.algorithm).parameters["gamma"].default)
+        mixing |= {
+            "n_steps": arguments.pop("n_steps", 1),
+            "gamma": gamma,
+            "demos": self.inputs.of_demos(self.setup.demos),
+        }
         return {**arguments, "replay_buffer_class": DemoReplayBuffer, "replay_buffer_kwargs": mixing}
+
+
+class DqnDemos(MixesDemos, Dqn):
+    """The same DQN, with demonstrations mixed into its replay."""
 
 
 @cache
 def algorithm_agent(name: str) -> type[Sb3Agent]:
     """SB3's own defaults apply."""
-    known = {candidate.upper(): algorithm for candidate, algorithm in ALGORITHMS.items()}
-    algorithm = known.get(name.upper()) or ALGORITHMS[one_of("SB3 algorithm", name, ALGORITHMS)]
-    return type(name, (Sb3Agent,), {"algorithm": algorithm})
+    if name.lower().endswith(DEMOS_SUFFIX):
+        plain = algorithm_agent(name[: -len(DEMOS_SUFFIX)])
+        if not issubclass(plain.algorithm, OffPolicyAlgorithm) or plain.uses_demos or plain.needs_demos:
+            raise DemoGridError(f"{DEMOS_SUFFIX} mixes them into a plain replay buffer, which {plain.__name__} has not")
+        return type(name, (MixesDemos, plain), {})
+    by_upper = {candidate.upper(): candidate for candidate in ALGORITHMS}
+    if (proper := by_upper.get(name.upper()) or one_of("SB3 algorithm", name, ALGORITHMS)) != name:
+        return algorithm_agent(proper)
+    own: dict[str, Any] = {"algorithm": ALGORITHMS[name], "uses_demos": ALGORITHMS[name] is PrioritizedDQN}
+    if name in ("DDPG", "SAC", "TD3"):  # An update at every step.
+        own |= {"usual_steps": 20_000, "pace": Pace(0.1, 7e-3)}
+    elif name in ("A2C", "PPO"):
+        own |= {"usual_steps": 100_000}
+    return type(name, (Sb3Agent,), own)

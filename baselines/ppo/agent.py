@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gym_demogrid.baselines.agent import Setup, TrainingEnv
+from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.cloning.batches import DemoBatches
 from gym_demogrid.baselines.nets.actions import distribution_for
 from gym_demogrid.baselines.nets.network import Network, has_fast_bfloat16
@@ -48,10 +48,13 @@ class DemoPPO(RecurrentAgent):
         bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
 
+    usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(0.5, 1.6e-5)
+    advice = {"stuck": "Try a higher cloning_decay, so that it lets go of its teacher sooner."}
+
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        actions, self.uses_demos = distribution_for(setup), self.settings.cloning_weight > 0
+        actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
         self.network = Network(self.network_space, actions, actions.size + 1, self.settings.hidden_size)
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.

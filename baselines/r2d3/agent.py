@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from gym_demogrid.baselines.agent import Setup, TrainingEnv
+from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.nets.actions import Categorical
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent, sequence_percepts, unroll
@@ -31,6 +31,8 @@ class R2D3(RecurrentAgent):
 
     Settings = R2D3Settings  # type: ignore[assignment]
     needs_demos = True
+    usual_steps, usual_task_steps, pace = 200_000, 5_000_000, Pace(1, 4e-5)
+    advice = {"stuck": "Try a lower demo_ratio."}
     variant: ClassVar[dict[str, Any]] = {}
     checkpointed = ("network", "updates")
     updates = 0
@@ -48,7 +50,7 @@ class R2D3(RecurrentAgent):
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
         s, actions = self.settings, Categorical(setup.action_count())
-        self.uses_demos = s.demo_ratio > 0
+        self.demo_ratio = s.demo_ratio if setup.demos else 0.0
         self.network = Network(
             setup.observation_space,
             actions,
@@ -82,7 +84,7 @@ class R2D3(RecurrentAgent):
             while len(replay) and self.updates < (replay.steps - s.learning_starts) / steps_per_update:
                 if self.updates % s.target_period == 0:
                     target.load_state_dict(self.network.state_dict())
-                    if s.demo_ratio and replay.sequences.state_size:
+                    if self.demo_ratio and replay.sequences.state_size:
                         # No actor played the demonstrations, so the network is run along them for their states.
                         replay.recompute_demo_states(self._advance, DEMO_STEPS_REFRESHED)
                 self._update(replay, target, optimizer)
@@ -96,8 +98,8 @@ class R2D3(RecurrentAgent):
         return Replay(
             setup.observation_space,
             setup.action_space,
-            self._replayed_demos() if s.demo_ratio else None,
-            s.demo_ratio,
+            self._replayed_demos() if self.demo_ratio else None,
+            self.demo_ratio,
             capacity=max(min(s.capacity, 2 * steps), smallest),
             lanes=s.actors,
             priorities=Priorities(s.priority_exponent, s.importance_exponent, s.eta),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
+from gym_demogrid.baselines.agent import Agent, Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.settings import ranged
 from gym_demogrid.baselines.tabular import q_rules
 from gym_demogrid.baselines.tabular.state_rows import StateRows
@@ -37,6 +37,9 @@ class TableAgent(Agent):
     def act(self, observation: Any) -> int:
         return int(self.table[self.rows.find(observation)].argmax())
 
+    def action_table(self) -> np.ndarray | None:
+        return self.table[:-1].argmax(axis=1) if self.rows.numbered and type(self).act is TableAgent.act else None
+
     def get_weights(self) -> dict[str, Any]:
         return {"table": self.table[: len(self.rows)], "digests": list(self.rows.by_digest)}
 
@@ -48,7 +51,8 @@ class TableAgent(Agent):
 class Frozen(TableAgent):
     """The most often demonstrated action in each state. It never learns."""
 
-    needs_demos = True
+    needs_demos = only_clones = True
+    pace = Pace(0.005, 0)
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
@@ -67,10 +71,15 @@ class QLearning(TableAgent):
         epsilon_floor: float = ranged(0.05, 0, 1)
 
     checkpointed = ("learner", "table", "rows")
+    uses_demos = False
+    pace = Pace(0.005, 2e-8)
+    advice = {
+        "stuck": "Try a higher epsilon floor, or a slower decay.",
+        "narrow": "Try more exploration, or wider demonstrations.",
+    }
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
-        self.uses_demos = self.needs_demos
         self.demonstrated = np.zeros(self.table.shape, np.uint8)
         self.learner = np.zeros(1, q_rules.LEARNER_RECORD)
         self.learner["random"] = np.random.SeedSequence(setup.seed).generate_state(1, np.uint64)
@@ -105,6 +114,7 @@ class QDemoInit(QLearning):
         initial_value: float = 1.0
 
     needs_demos = True
+    advice = {**QLearning.advice, "drop": "Try a lower learning rate, or a lower initial value."}
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)

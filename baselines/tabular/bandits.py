@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_demogrid.baselines.agent import Agent, Setup, TrainingEnv
+from gym_demogrid.baselines.agent import Agent, Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.settings import ranged
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.seeding import Stream
@@ -18,7 +18,7 @@ class SampleAverage(Agent):
     class Settings:
         epsilon: float = ranged(0.1, 0, 1)
 
-    uses_demos = False
+    uses_demos, pace = False, Pace(0, 2e-5)
     estimated = "action_values"
 
     def __init__(self, setup: Setup, **settings: Any) -> None:

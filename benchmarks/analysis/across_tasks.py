@@ -6,12 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gym_demogrid.benchmarks.analysis.intervals import Estimate, draw_counts, resamples_for
+from gym_demogrid.benchmarks.analysis.intervals import INTERVAL, Bounds, Estimate
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.tables import Table
 
 MOST_COMPARED = 8  # Columns of the table of improvements.
 MOST_ROWS = 50
+RESAMPLES = 2000
+FEWEST_SEEDS = 30  # With fewer, a bootstrap's interval covers far less than it says, so none is shown.
+SHARES = Bounds(0, 2)  # For two decimals.
+
+
+def draw_counts(values: int, resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """How often each resample draws each value. A statistic of all resamples is then one matrix product."""
+    return rng.multinomial(values, np.full(values, 1 / values), resamples).astype(float)
 
 
 class Sample(NamedTuple):
@@ -26,9 +34,10 @@ class Sample(NamedTuple):
 
 
 def _estimate(values: np.ndarray, samples: Sequence[Sample]) -> Estimate:
-    if min(len(sample.scores) for sample in samples) < 2:  # One seed resamples to itself, which shows nothing.
+    if min(len(sample.scores) for sample in samples) < FEWEST_SEEDS or values.min() == values.max():
         return Estimate(float(values[0]), math.nan, math.nan)
-    return Estimate.of(values[0], values[1:])
+    low, high = np.quantile(values[1:], [0.025, 0.975]).tolist()
+    return Estimate(float(values[0]), low, high, INTERVAL)
 
 
 def interquartile_mean(tasks: Sequence[Sample]) -> Estimate:
@@ -57,7 +66,8 @@ def across_tasks(summaries: Sequence[Summary]) -> Table:
     agents = [a for a in (tasks[0].finished if tasks else ()) if all(a in task.finished for task in tasks)][:MOST_ROWS]
     if len(agents) < 2:
         return []
-    resamples = resamples_for(sum(len(task.finished[agent]) for task in tasks for agent in agents))
+    runs = sum(len(task.finished[agent]) for task in tasks for agent in agents)
+    resamples = max(200, min(RESAMPLES, 2**23 // runs))  # Fewer for thousands of runs, to bound the memory.
     rng = np.random.default_rng(0)
     # Rounded, so that equal returns summed in another order still tie.
     samples = {a: [Sample.of(task.scaled(a).round(9), resamples, rng) for task in tasks] for a in agents}
@@ -65,8 +75,8 @@ def across_tasks(summaries: Sequence[Summary]) -> Table:
     rows = [
         [
             agent,
-            interquartile_mean(ours).text(2),
-            *("" if other == agent else improvement(ours, samples[other]).text(2) for other in columns),
+            interquartile_mean(ours).text(SHARES),
+            *("" if other == agent else improvement(ours, samples[other]).text(SHARES) for other in columns),
         ]
         for agent, ours in samples.items()
     ]

@@ -11,21 +11,21 @@ import numpy as np
 from gym_demogrid.baselines.agent import Setup
 from gym_demogrid.baselines.fixed import RandomAgent
 from gym_demogrid.benchmarks.analysis.curves import EARLY_SHARE, Curves
-from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
+from gym_demogrid.benchmarks.analysis.intervals import Bounds, Estimate, estimate, seeds_range
 from gym_demogrid.benchmarks.trial.evaluation import Evaluator
 from gym_demogrid.benchmarks.trial.meter import means
 from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.benchmarks.trial.trial import Trial
 from gym_demogrid.recipes.layers import Env
-from gym_demogrid.recipes.offers import HasExactValues, HasOptimum, offered
+from gym_demogrid.recipes.offers import HasExactValues, HasOptimum, compiled_form, offered
 from gym_demogrid.recipes.statistics import Statistics
 from gym_demogrid.seeding import Purpose
 
 RANDOM_PLAY_STEPS = 20_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Summary:
     problem: Problem
     trials: dict[str, Trial]  # One of each agent's, by label.
@@ -47,11 +47,6 @@ class Summary:
     @cached_property
     def failure_counts(self) -> Counter[str]:
         return Counter(run.agent for run in self.all_runs if run.status != "ok")
-
-    @cached_property
-    def controls(self) -> list[str]:
-        """The agents that train without demonstrations."""
-        return [agent for agent, runs in self.finished.items() if runs[0].env_steps and not runs[0].uses_demos]
 
     @cached_property
     def curves(self) -> dict[str, Curves]:
@@ -102,18 +97,37 @@ class Summary:
     def random_return(self) -> float:
         """From whole rounds of the evaluation's starts. NaN if the env fails under random play."""
         problem, starts = self.problem, len(self.problem.starts) or 1
-        rounds = min(max(RANDOM_PLAY_STEPS // ((problem.evaluation.time_limit or 1000) * starts), 5), 5000)
-        resets = problem.resets(0, Purpose.EVALUATION, rounds * starts)
         try:
             with closing(Evaluator.of(problem, Statistics())) as evaluator:
-                return means(evaluator.play(RandomAgent(Setup(problem.source)), resets)).episode_return
+                agent, steps = RandomAgent(Setup(problem.source)), RANDOM_PLAY_STEPS
+                if not compiled_form(evaluator.env):  # In proportion to the runs, since any other env may be slow.
+                    played = sum(run.env_steps + sum(score.steps for score in run.episodes) for run in self.all_runs)
+                    steps = min(steps, played // 4)
+                fewest = min(5, -(-problem.evaluation_episodes // starts)) if steps < RANDOM_PLAY_STEPS else 5
+                rounds = min(max(steps // ((problem.evaluation.time_limit or 1000) * starts), fewest), 5000)
+                return means(
+                    evaluator.play(agent, problem.resets(0, Purpose.EVALUATION, rounds * starts))
+                ).episode_return
         except Exception:  # The env is the user's, and the rest of the report does not need this.
             return math.nan
 
     @cached_property
+    def bounds(self) -> Bounds:
+        """Of all the returns that are known to be possible."""
+        known = [run.mean_return for runs in self.finished.values() for run in runs]
+        if self.problem.trains and (len(known) > 1 or self.problem.demo_count):
+            known += [self.random_return, self.demo_return if self.problem.demos_are_comparable else math.nan]
+        known = [value for value in (*known, self.optimum) if value is not None and math.isfinite(value)] or [0.0]
+        return Bounds(min(known), max(known), exact=self.optimum is not None)
+
+    @property
+    def floor(self) -> float:
+        return self.bounds.worst if math.isnan(self.random_return) else self.random_return
+
+    @cached_property
     def demo_return(self) -> float:
         usual = (run for run in self.all_runs if self.trials[run.agent].problem.demo_count == self.problem.demo_count)
-        return estimate(list({run.seed: run.demo_return for run in usual if run.status == "ok"}.values())).mean
+        return seeds_range(list({run.seed: run.demo_return for run in usual if run.status == "ok"}.values())).mean
 
     @cached_property
     def scale(self) -> tuple[float, float] | None:
@@ -131,7 +145,10 @@ class Summary:
         return np.array([episode.episode_return for run in self.by_agent[agent] for episode in run.episodes])
 
     def estimate(self, agent: str, column: str) -> Estimate:
-        return estimate(self.values(agent, column))
+        """Of a return or a success rate."""
+        return estimate(
+            self.values(agent, column), Bounds(0, 1, exact=True) if column == "success_rate" else self.bounds
+        )
 
     def values(self, agent: str, column: str) -> np.ndarray:
         values = np.array([vars(run)[column] for run in self.by_agent[agent]], float)
@@ -142,11 +159,19 @@ class Summary:
     def reports_success(self) -> bool:
         return any(not math.isnan(run.success_rate) for run in self.all_runs)
 
+    def throughout(self, agent: str) -> np.ndarray:
+        """For each run, the mean of its held-out curve. Empty if the curves have too few points."""
+        curves = self.curves[agent]
+        return curves.mean_over(curves.returns_from(self.floor)) if curves.has_shape else np.zeros(0)
+
     def score(self, agent: str, column: str) -> Estimate:
         """A column of results.csv; "throughout", the held-out curve's mean; or "early", the first training return."""
-        if column == "early":
-            return self.curves[agent].mean_over("train_return", EARLY_SHARE)
-        return self.curves[agent].mean_over("mean_return") if column == "throughout" else self.estimate(agent, column)
+        if column not in ("early", "throughout"):
+            return self.estimate(agent, column)
+        curves = self.curves[agent]
+        if column == "throughout" or not curves:
+            return estimate(self.throughout(agent), self.bounds)
+        return estimate(curves.mean_over(curves.values("train_return"), end=EARLY_SHARE), self.bounds)
 
     @property
     def action_names(self) -> tuple[str, ...]:

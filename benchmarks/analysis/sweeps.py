@@ -25,7 +25,8 @@ class Sweep(NamedTuple):
         return [point[0].score(point[1], column) if point else UNKNOWN for point in found]
 
     def table(self) -> Table:
-        rows = ([name, *(score.text() for score in self.scores(name, "mean_return"))] for name in self.series)
+        bounds = next(iter(next(iter(self.series.values())).values()))[0].bounds
+        rows = ([name, *(score.text(bounds) for score in self.scores(name, "mean_return"))] for name in self.series)
         table = [[f"Held-out return, by {self.variable}", *self.values], *rows]
         return table if len(self.values) <= len(self.series) else list(map(list, zip(*table, strict=True)))
 

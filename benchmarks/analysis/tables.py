@@ -1,15 +1,17 @@
 """The tables that the terminal and the report both show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from gym_demogrid.benchmarks.analysis.effects import rough
+from gym_demogrid.benchmarks.analysis.intervals import INTERVAL, seeds_range
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.trial.run import SUCCESS_BAR
 
 Table = list[list[str]]  # The first row is the heading.
-SPENT = ("Training return", "Steps", "Seconds")
+SPENT = ("Training return", "Steps", "CPU seconds")
 
 
 def overview(summaries: Sequence[Summary]) -> Table:
@@ -25,7 +27,11 @@ def _median_score(summary: Summary, agent: str) -> str:
     if not (runs := summary.by_agent.get(agent)):
         return "-"
     success = np.median(summary.values(agent, "success_rate"))
-    return f"{np.median([run.mean_return for run in runs]):.3f}" if np.isnan(success) else f"{success:.1%}"
+    return (
+        summary.bounds.figure(float(np.median([run.mean_return for run in runs])))
+        if np.isnan(success)
+        else f"{success:.1%}"
+    )
 
 
 def facts(summary: Summary) -> list[str]:
@@ -38,24 +44,28 @@ def facts(summary: Summary) -> list[str]:
         about_the_env.insert(0, f"evaluated on {problem.evaluation.source}")
     if not problem.trains:
         return ["one episode from each reset seed", *about_the_env]
-    facts, demo_return = [f"budget {problem.budget}"], summary.demo_return
+    figure, demo_return, by_budget = summary.bounds.figure, summary.demo_return, dict[str, list[str]]()
+    for agent, runs in summary.finished.items():
+        if runs[0].env_steps:
+            by_budget.setdefault(runs[0].budget, []).append(agent)
+    if len(by_budget) > 1:
+        facts = [f"budget {budget} for {', '.join(agents)}" for budget, agents in by_budget.items()]
+    else:
+        facts = [f"budget {budget}" for budget in by_budget]
     if not math.isnan(demo_return):
         origin = f"scripted (error rate {problem.error_rate:g})" if problem.script else "recorded"
-        facts.append(f"demonstrations: {problem.demo_count} {origin}, mean return {demo_return:.3f}")
+        facts.append(f"demonstrations: {problem.demo_count} {origin}, mean return {figure(demo_return)}")
     count = problem.evaluation_episodes
     where = " on held-out seeds" if problem.evaluation.follows_seeds else ""
     where = f" from {len(problem.starts)} starts" if problem.starts else where
     facts += [f"evaluation: {count} episode{'s' * (count > 1)}{where}", *about_the_env]
     if summary.optimum is not None:
-        facts.append(f"optimum {summary.optimum:.3f}")
+        facts.append(f"optimum {figure(summary.optimum)}")
     if summary.scale:
-        facts.append(f"random play {summary.random_return:.3f}")
+        facts.append(f"random play {figure(summary.random_return)}")
     for agent, trial in summary.trials.items():
-        own = trial.problem
-        differences = [str(own.budget)] if str(own.budget) != str(problem.budget) else []
-        differences += [f"{own.demo_count} demonstrations"] if own.demo_count != problem.demo_count else []
-        if differences:
-            facts.append(f"{agent} has {' and '.join(differences)}")
+        if trial.problem.demo_count != problem.demo_count:
+            facts.append(f"{agent} has {trial.problem.demo_count} demonstrations")
     return facts
 
 
@@ -64,9 +74,18 @@ def _seeds(summary: Summary, agent: str) -> str:
     return f"{len(summary.by_agent[agent])}{f' ({failed} failed)' if failed else ''}"
 
 
-def _mean(summary: Summary, agent: str, column: str, pattern: str) -> str:
-    known = [value for value in summary.values(agent, column) if not math.isnan(value)]
-    return format(np.mean(known), pattern) if known else "-"
+def _mean(summary: Summary, agent: str, column: str, show: Callable[[float], str]) -> str:
+    mean = seeds_range(summary.values(agent, column)).mean
+    return "-" if math.isnan(mean) else show(mean)
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 10 else f"{seconds:.2f}" if seconds < 1 else f"{seconds:.1f}"
+
+
+def _percent(share: float) -> str:
+    """A tenth only where rounding would claim all or none."""
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.02 else f"{share:.0%}"
 
 
 def main_table(summary: Summary) -> Table:
@@ -76,16 +95,16 @@ def main_table(summary: Summary) -> Table:
         [
             agent,
             _seeds(summary, agent),
-            summary.estimate(agent, "mean_return").text(),
+            summary.estimate(agent, "mean_return").text(summary.bounds),
             f"{summary.scaled(agent).mean():.2f}" if summary.scale and agent in summary.finished else "-",
-            _mean(summary, agent, "success_rate", ".1%"),
-            _mean(summary, agent, "train_return", ".3f"),
-            _mean(summary, agent, "env_steps", ",.0f"),
-            _mean(summary, agent, "train_seconds", ".2f"),
+            _mean(summary, agent, "success_rate", _percent),
+            _mean(summary, agent, "train_return", summary.bounds.figure),
+            _mean(summary, agent, "env_steps", "{:,.0f}".format),
+            _mean(summary, agent, "train_cpu_seconds", _seconds),
         ]
         for agent in summary.by_agent
     ]
-    return [["Agent", "Seeds", "Held-out return [95%]", "Scaled", "Success", *SPENT], *rows]
+    return [["Agent", "Seeds", "Held-out return", "Scaled", "Success", *SPENT], *rows]
 
 
 def _policy_table(summary: Summary) -> Table:
@@ -93,8 +112,12 @@ def _policy_table(summary: Summary) -> Table:
     for agent in summary.finished:
         returns = summary.returns(agent)
         spread = f"{np.median(returns):g}", f"{returns.min():g} to {returns.max():g}"
-        mean, success = summary.estimate(agent, "mean_return").text(2), _mean(summary, agent, "success_rate", ".1%")
-        rows.append([agent, _seeds(summary, agent), mean, *spread, success])
+        _, low, high, kind = summary.estimate(agent, "mean_return")
+        ends = (summary.bounds.figure(end, (high - low) / 2) for end in (low, high))
+        mean = f"{returns.mean():.2f} " + ("[{}, {}]".format(*ends) if kind == INTERVAL else "")
+        rows.append(
+            [agent, _seeds(summary, agent), mean.strip(), *spread, _mean(summary, agent, "success_rate", _percent)]
+        )
     return rows
 
 
@@ -115,10 +138,10 @@ def learning_table(summary: Summary) -> Table:
         if any(run.env_steps and not math.isnan(run.success_rate) for run in runs):
             reached = sum(not math.isnan(run.steps_to_75) for run in runs)
             passed = sum(run.final_25_success >= SUCCESS_BAR for run in runs)
-            speed = _mean(summary, agent, "steps_to_75", ",.0f"), _mean(summary, agent, "seconds_to_75", ".2f")
-            early = summary.score(agent, "early").text()
+            speed = _mean(summary, agent, "steps_to_75", rough), _mean(summary, agent, "cpu_seconds_to_75", _seconds)
+            early = summary.score(agent, "early").text(summary.bounds)
             rows.append([agent, early, f"{reached} of {len(runs)}", *speed, f"{passed} of {len(runs)}"])
-    heading = ["Agent", "Early return", "Reached 75%", "Steps to 75%", "Seconds to 75%", "Solved 75% of final 25"]
+    heading = ["Agent", "Early return", "Reached 75%", "Steps to 75%", "CPU seconds to 75%", "Solved 75% of final 25"]
     return [heading, *rows] if rows else []
 
 
@@ -128,5 +151,7 @@ def start_table(summary: Summary) -> Table:
     for agent, runs in summary.by_agent.items():
         if runs:
             returns = np.array([[episode.episode_return for episode in run.episodes] for run in runs])
-            rows.append([agent, *(f"{returns[:, at :: len(starts)].mean():.3f}" for at in range(len(starts)))])
+            rows.append(
+                [agent, *(summary.bounds.figure(returns[:, at :: len(starts)].mean()) for at in range(len(starts)))]
+            )
     return [["Agent", *map(str, starts)], *rows] if starts and rows else []

@@ -34,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, 1 if a run or check failed, 2 for bad input, or 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = make_parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    options = make_parser().parse_args(words, argparse.Namespace(words=words))
     if os.getcwd() not in sys.path:  # So that "my_module:MyAgent" is found, without hiding installed packages.
         sys.path.append(os.getcwd())
     try:
@@ -51,8 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
         print(f"demogrid: error: {printable(message)}", file=sys.stderr)
         if isinstance(error, NeedsOptionsError):
-            words = ["demogrid", *(sys.argv[1:] if arguments is None else arguments), *error.options]
-            print(f"  {printable(shlex.join(words))}", file=sys.stderr)
+            print(f"  {printable(shlex.join(['demogrid', *words, *error.options]))}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("demogrid: interrupted", file=sys.stderr)

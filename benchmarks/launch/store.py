@@ -30,6 +30,7 @@ def _names(trials: Sequence[Trial]) -> Iterator[str]:
             settings = full_settings(kind, contestant.settings) if problem.trains else contestant.settings
             modules = [fingerprint.of_module(name) for name in (*problem.training.modules, *problem.evaluation.modules)]
             decisive = [[vars(problem)[item.name] for item in fields(problem)], contestant.label, kind, settings]
+            decisive += [contestant.gets_demos]
             digests[key] = digest([VERSION, __version__, modules, fingerprint(decisive)]).hex()
         yield f"{digests[key]}-{trial.seed}"
 

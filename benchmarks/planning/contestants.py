@@ -1,16 +1,19 @@
 """From the agents or fixed policies that a user names to contestants."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
 
+from gymnasium import spaces
+
 from gym_demogrid.baselines.adapter import check_agent_class, full_settings
 from gym_demogrid.baselines.policies import FixedPolicy, find_policy
-from gym_demogrid.baselines.registry import find_agent
+from gym_demogrid.baselines.registry import find_agent, is_installed
 from gym_demogrid.benchmarks.notation import fraction
 from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.errors import DemoGridError, one_of
 from gym_demogrid.recipes.naming import named, path_of
 
@@ -32,6 +35,26 @@ def labelled(entries: Iterable[Any]) -> dict[str, tuple[str, Any]]:
     if not found:
         raise DemoGridError("name at least one agent")
     return found
+
+
+def usual_agents(problems: Sequence[Problem]) -> tuple[str, ...]:
+    """Of those that fit every env, the ones that are installed. If none is, the first will name its extra."""
+    fitting = _fitting_agents(problems)
+    return tuple(filter(is_installed, fitting)) or fitting
+
+
+def _fitting_agents(problems: Sequence[Problem]) -> tuple[str, ...]:
+    """A clone, and learners that use demonstrations, each after its control."""
+    actions = [problem.source.action_space for problem in problems]
+    if all(problem.training.is_task for problem in problems):
+        return "bc-recurrent", "demo-ppo"
+    if all(isinstance(space, spaces.Discrete) and space.start == 0 for space in actions):
+        numbered = all(isinstance(problem.source.observation_space, spaces.Discrete) for problem in problems)
+        clone = "bc" if is_installed("bc") else "bc-recurrent"
+        return *(("frozen", "q", "q-demo-init") if numbered else ()), clone, "dqn", "dqn-demos"
+    if all(isinstance(space, spaces.Box) and space.is_bounded() for space in actions):
+        return "bc", "sb3:SAC", "sb3:SAC+demos"
+    return ("bc",)
 
 
 def contestants_of(options: Options) -> list[Contestant]:

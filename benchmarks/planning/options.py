@@ -19,6 +19,8 @@ from gym_demogrid.seeding import MAX_EPISODES
 
 MAX_RUNS = 100_000
 MAX_JOBS = 256
+USUAL_SEEDS = 12  # Enough to find an effect of 1.2 standard deviations four times in five.
+AUTO = "auto"
 
 
 class Use(Flag):
@@ -54,8 +56,8 @@ def option(help: str, use: Use, default: Any = None, **usage: Any) -> Any:
     return field(default_factory=lambda: copy.copy(default), metadata={"usage": Usage(help, use, **usage)})
 
 
-def _whole(high: int) -> Meta:
-    return Meta(ge=1, le=high, description=f"a whole number, from 1 to {high:,}")
+def _whole(high: int, low: int = 1) -> Meta:
+    return Meta(ge=low, le=high, description=f"a whole number, from {low} to {high:,}")
 
 
 def _names(name: str, given: Any) -> tuple[Any, ...]:
@@ -67,10 +69,14 @@ def _names(name: str, given: Any) -> tuple[Any, ...]:
     return listed
 
 
-def _seeds(name: str, given: Any) -> tuple[int, ...]:
+def _seeds(name: str, given: Any) -> tuple[int, ...] | str:
+    if isinstance(given, str) and given.strip().lower() == AUTO:
+        return AUTO
     seeds = notation.seeds(str(given)) if isinstance(given, str | Mapping) else given
     if seeds is None:
-        raise DemoGridError(f'seeds must be a count such as 5, a range such as "10-14", or a list; got {given!r}')
+        raise DemoGridError(
+            f'seeds must be a count such as 5, a range such as "10-14", a list, or "auto"; got {given!r}'
+        )
     every = seeds if isinstance(seeds, Iterable) else range(whole_number(name, seeds, 1))
     listed = dict.fromkeys(whole_number("a seed", seed, 0, 2**32 - 1) for seed in islice(every, MAX_RUNS + 1))
     if not listed:
@@ -139,7 +145,7 @@ class Options:
     transfer: Annotated[bool, _SWITCH] = option("use demonstrations or policies from another env", Use.PLAN, False)
 
     agents: tuple[Any, ...] = option(
-        "see `demogrid list`; also sb3:PPO, module:Class and LABEL=NAME; a study's labels pick some of its own",
+        "see `demogrid list`; also LABEL=NAME; default: some that fit the env; a study's labels pick its own",
         Use.TRAINING,
         (),
         flag="agent",
@@ -162,17 +168,28 @@ class Options:
         clean=_tables,
         **_PAIRS | {"gather": _by_agent, "metavar": "AGENT.NAME=VALUE"},
     )
-    seeds: tuple[int, ...] = option(
-        "default: 5, which is 0-4; 100 in compare",
+    controls: Annotated[bool | dict[str, str], Meta(description="true, false, or a table of agents and controls")] = (
+        option(
+            "also run each agent that uses demonstrations without them; or name controls among the agents",
+            Use.TRAINING,
+            False,
+            words="*",
+            read=notation.assignment,
+            gather=lambda pairs: {agent: str(control) for agent, control in pairs} or True,
+            metavar="AGENT=CONTROL",
+        )
+    )
+    seeds: Any = option(
+        f"auto adds seeds until the answers are clear; default: {USUAL_SEEDS}, from 0; 100 in compare",
         Use.PLAN | Use.PER_AGENT,
-        tuple(range(5)),
-        metavar="N|A-B",
+        tuple(range(USUAL_SEEDS)),
+        metavar="N|A-B|auto",
         clean=_seeds,
     )
-    steps: Annotated[int, _whole(10**12)] | None = option("the budget of each run; default: 50,000", _BUDGET, **_COUNT)
-    episodes: Annotated[int, _whole(10**12)] | None = option(
-        "the budget in episodes instead; default on DemoGrid-v0: 500", _BUDGET, **_COUNT
+    steps: Annotated[int, _whole(10**12)] | None = option(
+        "the budget of each run; default: what suits the agent and the env", _BUDGET, **_COUNT
     )
+    episodes: Annotated[int, _whole(10**12)] | None = option("the budget in episodes instead", _BUDGET, **_COUNT)
     stop_at: Annotated[float, _SHARE] | None = option(
         "end a run at the first checkpoint with this success rate",
         Use.TRAINING | Use.PER_AGENT,
@@ -190,6 +207,9 @@ class Options:
     )
     eval_episodes: Annotated[int, _whole(MAX_EPISODES)] | None = option(
         "episodes in the final evaluation", Use.TRAINING, **_COUNT
+    )
+    curve_episodes: Annotated[int, _whole(MAX_EPISODES, 0)] | None = option(
+        "episodes at each point of the curves; default: what a quarter of the run's time allows", Use.TRAINING, **_COUNT
     )
     axes: Annotated[dict[str, Any], _TABLE] | None = option(
         "the places in a Box observation to draw visits on",
@@ -226,7 +246,9 @@ class Options:
     debug: Annotated[bool, _SWITCH] = option(
         "run in this process and stop at the first error, with its traceback", Use.LAUNCH, False
     )
+    command: Annotated[str, _TEXT] = option("the command line that advice builds on", Use.LAUNCH, "", flag="")
 
+    is_study: bool = False
     study_text: str = ""
     study_folder: Path = Path()  # Where the paths of policies start from.
 

@@ -1,7 +1,7 @@
 """From what was asked for to the list of trials. Everything that can be refused is refused here."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count, product
 from pathlib import Path
@@ -10,9 +10,12 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 
 from gym_demogrid.baselines.policies import policy_path
-from gym_demogrid.benchmarks.planning.contestants import contestants_of
-from gym_demogrid.benchmarks.planning.options import MAX_RUNS, Options
-from gym_demogrid.benchmarks.planning.problems import Problems, faced_by
+from gym_demogrid.benchmarks.analysis.answers import LOOKS
+from gym_demogrid.benchmarks.planning.contestants import contestants_of, usual_agents
+from gym_demogrid.benchmarks.planning.controls import with_controls
+from gym_demogrid.benchmarks.planning.options import AUTO, MAX_RUNS, Options
+from gym_demogrid.benchmarks.planning.problems import Problems, faced_by, usual_steps
+from gym_demogrid.benchmarks.trial.contestant import Contestant
 from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.trial import Trial
 from gym_demogrid.errors import DemoGridError, one_of
@@ -49,29 +52,74 @@ def make_plan(options: Options) -> Plan:
     conditions = len(envs) * math.prod(map(len, swept.values()))
     if conditions > MAX_CONDITIONS:
         raise DemoGridError(f"that is {conditions:,} envs and conditions; the limit is {MAX_CONDITIONS:,}")
-    contestants = contestants_of(options)
-    families = dict.fromkeys(contestant.family for contestant in contestants)
-    own = {one_of("agent in per_agent:", label, families): changes for label, changes in options.per_agent.items()}
-    if conditions * sum(len(own.get(c.family, {}).get("seeds", options.seeds)) for c in contestants) > MAX_RUNS:
-        raise DemoGridError(f"that is more than {MAX_RUNS:,} runs, the limit for one benchmark")
     # To sweep the env is to ask how the demonstrations fare on others.
     options = options.changed(transfer=options.transfer or any(path[0] in ("env_kwargs", "wrappers") for path in swept))
+    if options.seeds == AUTO and options.policies:
+        raise DemoGridError("seeds=auto is for agents and their controls; give policies a number of seeds")
+    chooses = not (options.agents or options.policies or options.is_study)
+    contestants = [] if chooses else contestants_of(options)
+    maker = Problems(contestants)
+    sections = _sections(maker, product(envs, list(_variants(options, swept))))
+    problems = [problem for problem, _, _ in sections]
+    if chooses:
+        contestants = contestants_of(options.changed(agents=usual_agents(problems)))
+    families = dict.fromkeys(contestant.family for contestant in contestants)
+    own = {one_of("agent in per_agent:", label, families): changes for label, changes in options.per_agent.items()}
+    if not options.policies:
+        adds = (chooses or options.controls is True or options.seeds == AUTO) and any(p.demo_count for p in problems)
+        contestants, own = with_controls(contestants, options, adds)
+    partners = _partners(contestants)
+    seeds = {
+        each.label: _seeds(own.get(each.family, {}).get("seeds"), options, each.label in partners)
+        for each in contestants
+    }
+    if conditions * sum(map(len, seeds.values())) > MAX_RUNS:
+        raise DemoGridError(f"that is more than {MAX_RUNS:,} runs, the limit for one benchmark")
 
-    maker, problems, trials = Problems(contestants), dict[str, Problem](), list[Trial]()
-    for env, (variant, condition) in product(envs, list(_variants(options, swept))):
+    trials: list[Trial] = []
+    for (problem, env, variant), contestant in product(sections, contestants):
+        theirs = variant.changed(**own.get(contestant.family, {}))
+        usual = problem.trains and usual_steps(partners.get(contestant.label, [contestant]), problem)
+        if usual and theirs.steps is None and theirs.episodes is None:
+            theirs = theirs.changed(steps=usual)
+        faced = problem if theirs is variant else replace(maker.make(env, theirs, problem.swept), env=problem.env)
+        faced = faced_by(contestant, faced, options.transfer)
+        trials += [Trial(faced, contestant, seed) for seed in seeds[contestant.label]]
+    return Plan(options, problems, trials)
+
+
+def _sections(
+    maker: Problems, wanted: Iterable[tuple[Any, tuple[Options, dict[str, str]]]]
+) -> list[tuple[Problem, Any, Options]]:
+    found: dict[str, tuple[Problem, Any, Options]] = {}
+    for env, (variant, condition) in wanted:
         problem = maker.make(env, variant, condition)
-        if problem.name in problems:
-            if all(isinstance(each.recipe.env, EnvSpec) for each in (problem, problems[problem.name])):
+        if problem.name in found:
+            if all(isinstance(each.recipe.env, EnvSpec) for each in (problem, found[problem.name][0])):
                 continue  # Two names can mean one id.
             numbered = (replace(problem, env=f"{problem.env}#{number}") for number in count(2))
-            problem = next(each for each in numbered if each.name not in problems)
-        problems[problem.name] = problem
-        for contestant in contestants:
-            theirs = variant.changed(**own.get(contestant.family, {}))
-            faced = problem if theirs is variant else replace(maker.make(env, theirs, condition), env=problem.env)
-            faced = faced_by(contestant, faced, options.transfer)
-            trials += [Trial(faced, contestant, seed) for seed in theirs.seeds]
-    return Plan(options, list(problems.values()), trials)
+            problem = next(each for each in numbered if each.name not in found)
+        found[problem.name] = problem, env, variant
+    return list(found.values())
+
+
+def _partners(contestants: list[Contestant]) -> dict[str, list[Contestant]]:
+    """For each agent that has or is a control: that control, and all that are set against it."""
+    controls = {each.control for each in contestants}
+    groups = {each.label: [each] for each in contestants if each.label in controls}
+    for each in contestants:
+        if each.control:
+            groups[each.control].append(each)
+    return {each.label: group for group in groups.values() for each in group}
+
+
+def _seeds(own: Any, options: Options, is_compared: bool) -> tuple[int, ...]:
+    """Under "auto", all that may come to be needed."""
+    if own is not None and AUTO in (own, options.seeds):
+        raise DemoGridError('seeds = "auto" is for all agents, so none can have seeds of its own')
+    if options.seeds == AUTO:
+        return tuple(range(LOOKS[-1] if is_compared else LOOKS[0]))
+    return own or options.seeds
 
 
 def _variants(options: Options, swept: dict[tuple[str, ...], list[Any]]) -> Iterator[tuple[Options, dict[str, str]]]:

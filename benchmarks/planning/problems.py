@@ -1,13 +1,13 @@
 """From options to the problem that runs face. What does not fit the env is refused here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from gymnasium.envs.registration import EnvSpec
 
-from gym_demogrid.baselines.adapter import needs_demos
+from gym_demogrid.baselines.adapter import declared
 from gym_demogrid.baselines.policies import check_policy, trained_on
 from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.planning.survey import reports_success, survey
@@ -68,6 +68,7 @@ class Problems:
             script=Script(_or(options.demo_episodes, usual.episodes), error_rate) if usual and not recorded else None,
             error_rate=error_rate,
             evaluation_episodes=_or(options.eval_episodes, evaluation.usual_evaluation) if trains else 1,
+            curve_episodes=options.curve_episodes,
             longest_episode=max(LONGEST_EPISODE, evaluation.time_limit or 0, *longest),
             axes=plotted_axes(training.source.observation_space, options.axes),
             notes=tuple(recorded.notes if recorded else ()),
@@ -106,10 +107,17 @@ def _evaluation_recipe(recipe: Recipe, here: Source, known: Source | None, optio
     return recipe.with_kwargs(options.eval_env_kwargs) if options.eval_env_kwargs else None
 
 
+def usual_steps(contestants: Iterable[Contestant], problem: Problem) -> int | None:
+    """The most that any of them asks for, since an agent and its control share a budget."""
+    names = ("usual_task_steps", "usual_steps") if problem.training.is_task else ("usual_steps",)
+    asked = (next(filter(None, (declared(each.agent_class(), name) for name in names)), 0) for each in contestants)
+    return max(asked) or None
+
+
 def faced_by(contestant: Contestant, problem: Problem, transfer: bool) -> Problem:
     """The problem as it is for this contestant, who is refused if it does not fit."""
     if problem.trains:
-        if needs_demos(contestant.agent_class()) and not problem.demo_count:
+        if declared(contestant.agent_class(), "needs_demos") and not problem.demo_count:
             raise DemoGridError(
                 f"{contestant.label} needs demonstrations, and {problem.env} has no demonstrator. "
                 "Record some and pass them as demos (--demos FILE)"

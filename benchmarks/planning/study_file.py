@@ -74,7 +74,7 @@ def _options(table: dict[str, Any], path: Path, text: str) -> Options:
         label: _checked(own, Use.PER_AGENT, f"key in per_agent.{label}:", folder)
         for label, own in given.get("per_agent", {}).items()
     }
-    return Options(**{"title": path.stem, **given}, study_text=text, study_folder=folder)
+    return Options(**{"title": path.stem, **given}, is_study=True, study_text=text, study_folder=folder)
 
 
 def _checked(table: Mapping[str, Any], use: Use, what: str, folder: Path) -> dict[str, Any]:
@@ -143,6 +143,7 @@ def overridden(study: Options, given: dict[str, Any]) -> Options:
         | {
             kind: tuple(f"{label}={entered[label][0]}" for label in kept),
             "settings": settings,
+            "controls": changes.get("controls", _among(study.controls, dropped)),
             "per_agent": {
                 label: {key: value for key, value in own.items() if key not in replaced}
                 for label, own in study.per_agent.items()
@@ -155,3 +156,7 @@ def overridden(study: Options, given: dict[str, Any]) -> Options:
             },
         }
     )
+
+
+def _among(controls: bool | dict[str, str], dropped: set[str]) -> bool | dict[str, str]:
+    return controls if isinstance(controls, bool) else {a: c for a, c in controls.items() if dropped.isdisjoint((a, c))}

@@ -15,7 +15,7 @@ from gym_demogrid.data.trees import same, snapshot
 from gym_demogrid.demonstrators import has_demonstrator
 from gym_demogrid.errors import DemoGridError, one_of
 from gym_demogrid.playing import Step, as_policy, play
-from gym_demogrid.recipes.layers import Env, layers, time_limit
+from gym_demogrid.recipes.layers import Env, class_names, layers, time_limit
 from gym_demogrid.recipes.offers import compiled_form, grid_inside
 from gym_demogrid.recipes.recipe import Recipe
 from gym_demogrid.recipes.statistics import Statistics
@@ -39,6 +39,7 @@ def survey(recipe: Recipe) -> tuple[Recipe, Traits]:
             time_limit=time_limit(env),
             follows_seeds=proven or _follows_seeds(env, recipe),
             usual_script=_usual_script(env),
+            is_task="Task" in class_names(env) and grid_inside(env) is not None,
             starts=starts,
             usual_evaluation=evaluation,
             usual_validation=validation,
@@ -48,7 +49,7 @@ def survey(recipe: Recipe) -> tuple[Recipe, Traits]:
         return recipe.pinned(env), traits
 
 
-def _random_steps(env: Env, seed: int) -> Iterator[Step]:
+def random_steps(env: Env, seed: int) -> Iterator[Step]:
     """The reset counts as a step."""
     actions = copy.deepcopy(env.action_space)
     actions.seed(seed)
@@ -61,7 +62,7 @@ def _follows_seeds(env: Env, recipe: Recipe) -> bool:
     """Whatever it has played before, and in any copy of it."""
 
     def opening(env: Env, seed: int) -> list[Any]:
-        return [snapshot(step[:2]) for step in islice(_random_steps(env, seed), OPENING_STEPS)]
+        return [snapshot(step[:2]) for step in islice(random_steps(env, seed), OPENING_STEPS)]
 
     try:
         first, second, again = (opening(env, seed) for seed in (1, 2, 1))
@@ -119,7 +120,7 @@ def reports_success(recipe: Recipe) -> bool:
     with recipe.make() as env:
         if not rule.text and (grid_inside(env) or Referee.of(env, rule).goal):
             return True
-        infos = (step[-1] for step in islice(_random_steps(env, 0), TRIED_STEPS))
+        infos = (step[-1] for step in islice(random_steps(env, 0), TRIED_STEPS))
         keys = {str(key) for info in infos for key, value in info.items() if value is not None}
     if (
         rule.reads_info

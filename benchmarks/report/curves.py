@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from gym_demogrid.benchmarks.analysis.intervals import estimate
+from gym_demogrid.benchmarks.analysis.curves import middle_half
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.sweeps import Sweep
 from gym_demogrid.benchmarks.report.style import COLOURS, add_legend, band, drawn_agents, panels, short
@@ -21,10 +21,19 @@ SWEPT_SCORES = {
 }
 
 
+def _unit(summary: Summary) -> str:
+    units = {summary.trials[agent].problem.budget.unit for agent, curves in summary.curves.items() if curves}
+    return units.pop() if len(units) == 1 else "steps"
+
+
+def _places(summary: Summary, agent: str) -> list[float]:
+    curves, own_unit = summary.curves[agent], summary.trials[agent].problem.budget.unit
+    return list(curves.marks if own_unit == _unit(summary) else np.nanmean(curves.values("env_steps"), axis=1))
+
+
 def _over_training(axes: Any, title: str, summary: Summary) -> None:
-    budgets = [summary.trials[agent].problem.budget for agent, curves in summary.curves.items() if curves]
-    axes.set(title=title, xlim=(0, max(budget.amount for budget in budgets)))
-    axes.set_xlabel(f"training {' or '.join(dict.fromkeys(budget.unit for budget in budgets))}")
+    longest = max(_places(summary, agent)[-1] for agent, curves in summary.curves.items() if curves)
+    axes.set(title=title, xlim=(0, longest or 1), xlabel=f"training {_unit(summary)}")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
@@ -35,13 +44,11 @@ def learning_curves(summary: Summary) -> Figure | None:
     legend = {}
     for agent, _, colour in drawn_agents(summary):
         if curves := summary.curves[agent]:
-            band(training, curves.marks, curves.along("train_return"), colour)
-            legend[agent] = band(held_out, curves.marks, curves.along("mean_return"), colour)
+            band(training, _places(summary, agent), curves.along("train_return"), colour)
+            legend[agent] = band(held_out, _places(summary, agent), curves.along("mean_return"), colour)
         else:
-            mean, low, high = summary.estimate(agent, "mean_return")
+            mean = summary.values(agent, "mean_return").mean()
             legend[agent] = held_out.axhline(mean, color=colour, linestyle="--", linewidth=1.6)
-            if not np.isnan(low):
-                held_out.axhspan(low, high, color=colour, alpha=0.07, linewidth=0)
     if summary.optimum is not None:
         legend["optimum "] = held_out.axhline(summary.optimum, color="black", linestyle=":", linewidth=1.4)
     _over_training(held_out, "Held-out return", summary)
@@ -58,7 +65,7 @@ def stage_curves(summary: Summary) -> Figure | None:
     legend = {}
     for agent, _, colour in drawn_agents(summary):
         if curves := summary.curves[agent]:
-            legend[agent] = band(axes, curves.marks, curves.along("mean_stage"), colour)
+            legend[agent] = band(axes, _places(summary, agent), curves.along("mean_stage"), colour)
     if names:
         axes.set_yticks(range(len(names) + 1), ["none", *names])
     _over_training(axes, "Mean stage reached", summary)
@@ -78,7 +85,7 @@ def value_curves(summary: Summary) -> Figure | None:
         estimates = np.array([run.estimates for run in runs if len(run.curve) == len(longest.curve)])
         exact: Any = summary.exact_values(agent)
         for action, (name, colour) in enumerate(zip(summary.action_names, COLOURS, strict=False)):
-            points = [estimate(row) for row in estimates[..., action].T]
+            points = middle_half(estimates[..., action].T)
             legend[name] = band(axes, [point.spent for point in longest.curve], points, colour)
             axes.axhline(exact[action], color=colour, linestyle=":", linewidth=1.4)
         _over_training(axes, short(agent), summary)

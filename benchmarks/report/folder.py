@@ -12,6 +12,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gym_demogrid.benchmarks.analysis import effects
 from gym_demogrid.benchmarks.trial.meter import CurvePoint
 from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.errors import DemoGridError, require
@@ -21,11 +22,11 @@ if TYPE_CHECKING:
     from gym_demogrid.benchmarks.report.results import Results
 
 COLUMNS = [item.name for item in fields(Run) if item.repr]
-FILES = ("results.csv", "curves.csv", "report.html", "errors.txt")
+FILES = ("results.csv", "curves.csv", "effects.csv", "report.html", "errors.txt")
 POLICIES, FIGURES, TENSORBOARD, RUNS = "policies", "figures", "tensorboard", "runs"
-STUDY_MARK, LOCK = f"{RUNS}/lock", ".lock"
+STUDY_MARK, LOCK, LOG = f"{RUNS}/lock", ".lock", "progress.log"
 LOGGED = ("train_return", "mean_return", "success_rate", "mean_stage")
-_OUR_FIGURE = re.compile(rf"{FIGURES}/(?:sweep|values|curves|stages|arrows|visits|returns)-\d+\.svg")
+_OUR_FIGURE = re.compile(rf"{FIGURES}/(?:effects|sweep|values|curves|stages|arrows|visits|returns)-\d+\.svg")
 
 
 def _written_before(folder: Path) -> set[Path]:
@@ -85,8 +86,12 @@ def write_results(results: "Results", folder: Path, tensorboard: bool) -> None:
 
     runs, before = results.runs, _written_before(folder)
     write("results.csv", _csv(COLUMNS, (row.values() for row in results.rows())))
-    points = ((run.env, run.agent, run.seed, *point, run.condition) for run in runs for point in run.curve)
-    write("curves.csv", _csv(["env", "agent", "seed", *CurvePoint._fields, "condition"], points))
+    points = (
+        (run.env, run.agent, run.seed, *point[:-1], run.condition, point.episodes)
+        for run in runs
+        for point in run.curve
+    )
+    write("curves.csv", _csv(["env", "agent", "seed", *CurvePoint._fields[:-1], "condition", "episodes"], points))
     for stale in before:
         stale.unlink(missing_ok=True)
     if results.failures:
@@ -94,6 +99,7 @@ def write_results(results: "Results", folder: Path, tensorboard: bool) -> None:
     for run in runs:
         if run.policy is not None:
             write(Path(POLICIES, f"{_run_name(run)}.policy"), run.policy)
+    write("effects.csv", _csv(list(effects.COLUMNS), (row.values() for row in results.effects())))
     if tensorboard:
         _write_tensorboard(runs, folder / TENSORBOARD)
 

@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 
 from gym_demogrid.benchmarks.analysis import tables
 from gym_demogrid.benchmarks.analysis.across_tasks import across_tasks
-from gym_demogrid.benchmarks.analysis.findings import findings, ranking
+from gym_demogrid.benchmarks.analysis.findings import ranking
 from gym_demogrid.benchmarks.report.board import policy_arrows
 from gym_demogrid.benchmarks.report.curves import learning_curves, stage_curves, sweep_curves, value_curves
 from gym_demogrid.benchmarks.report.distributions import return_histograms, visit_maps
+from gym_demogrid.benchmarks.report.effects import ANSWER_COLOURS, effect_plot
 from gym_demogrid.benchmarks.report.style import COLOURS, STYLE, svg_of
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def _draw(results: "Results") -> tuple[dict[str, bytes], bool]:
     wanted: list[tuple[str, Any, Any]] = [
         (f"sweep-{at}", sweep_curves, sweep) for at, sweep in enumerate(results.sweeps, 1)
     ]
+    wanted.insert(0, ("effects-1", effect_plot, results.all_effects))
     for kind, draw in SECTION_FIGURES.items():
         wanted += [(f"{kind}-{at}", draw, summary) for at, summary in enumerate(results.summaries, 1)]
     figures: dict[str, bytes] = {}
@@ -76,7 +78,7 @@ def render_report(results: "Results") -> Report:
         most_drawn=len(COLOURS),
         across_tasks=across_tasks(results.summaries),
         tables=tables,
-        findings=findings,
+        answer_colours=ANSWER_COLOURS,
         ranking=ranking,
         versions=versions(),
     )

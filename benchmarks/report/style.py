@@ -50,7 +50,7 @@ def panels(count: int, per_row: int, height: float, **shared: Any) -> tuple[Figu
 
 
 def band(axes: Any, places: Sequence[float], estimates: Sequence[Estimate], colour: str, **line: Any) -> Any:
-    mean, low, high = np.array(estimates).T
+    mean, low, high = np.array([estimate[:3] for estimate in estimates]).T
     axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
     return axes.plot(places, mean, color=colour, linewidth=1.8, **line)[0]
 

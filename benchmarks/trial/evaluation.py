@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from gym_demogrid.baselines.agent import Agent, BatchPolicy
+from gym_demogrid.benchmarks.trial.allowance import Way
 from gym_demogrid.benchmarks.trial.problem import Problem
+from gym_demogrid.benchmarks.trial.tables import TableForm
 from gym_demogrid.benchmarks.trial.traces import MOST_VISITS
 from gym_demogrid.data.trees import snapshot
 from gym_demogrid.lanes import Lanes, Reset, make_lanes
@@ -30,6 +32,7 @@ class Evaluator:
         # Fresh copies of an env that ignores its seed might all play the same episode.
         self._at_once = (MOST_COMPILED_LANES if compiled_form(self.env) else MOST_OTHER_LANES) if follows_seeds else 0
         self._scored = Scorekeeper(self.env, recipe.success)
+        self._tables = TableForm.of(self.env, recipe.success)
         self._lanes: dict[int, Lanes] = {}
 
     @classmethod
@@ -39,10 +42,17 @@ class Evaluator:
     def _make_env(self) -> Env:
         return self._statistics.attach(self._recipe.make(), frozen=True)
 
+    def way(self, agent: Agent) -> Way:
+        if self._tables and agent.action_table() is not None:
+            return Way.COMPILED
+        return Way.TOGETHER if self._at_once and agent.batch_policy(1) is not None else Way.ONE_BY_ONE
+
     def play(
         self, agent: Agent, resets: Sequence[Reset], seen: list[Any] | None = None, until_cut: bool = False
     ) -> list[Score]:
         """`seen` gets the observations of the first episodes. With `until_cut`, one that never ends is the last."""
+        if self._tables and seen is None and (actions := agent.action_table()) is not None:
+            return self._tables.play(actions, resets)
         scores: list[Score] = []
         together = self._at_once > 0
         while len(scores) < len(resets) and not (until_cut and scores and scores[-1].cut):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gym_demogrid.benchmarks.trial.allowance import CALL
 from gym_demogrid.benchmarks.trial.problem import Budget
 from gym_demogrid.recipes.scoring import Score
 
@@ -30,16 +31,22 @@ class CurvePoint(NamedTuple):
     mean_return: float
     success_rate: float
     mean_stage: float
+    episodes: int  # Those three are over this many. They are NaN where the run could not yet afford any.
 
 
-def success_rate(verdicts: Sequence[float]) -> float:
+NOT_PLAYED = Score(math.nan, 0, math.nan, math.nan, False)
+
+
+def success_rate(verdicts: Sequence[float] | np.ndarray) -> float:
     """NaN if none is known. Some envs speak only of their successes, so the rest count as failures."""
     return math.nan if np.isnan(verdicts).all() else float(np.nansum(verdicts) / len(verdicts))
 
 
 def means(episodes: Sequence[Score]) -> Score:
-    mean = Score(*np.mean(episodes, axis=0).tolist())
-    return mean._replace(success=success_rate([episode.success for episode in episodes]))
+    if not episodes:
+        return NOT_PLAYED
+    table = np.array(episodes, float)
+    return Score(*table.mean(axis=0).tolist())._replace(success=success_rate(table[:, 2]))
 
 
 class Tally:
@@ -60,19 +67,25 @@ class Tally:
 
 
 class Meter:
-    _COUNTS = ("steps", "episodes", "_return_sum", "_return_count")
+    _COUNTS = ("steps", "_calls", "episodes", "_return_sum", "_return_count")
     _QUEUES = ("recent_returns", "recent_successes", "_marks")
 
     def __init__(
-        self, budget: Budget, most_steps: int, play: Callable[[], Score], should_stop: Callable[[CurvePoint], bool]
+        self,
+        budget: Budget,
+        most_steps: int,
+        play: Callable[[], list[Score]],
+        should_stop: Callable[[CurvePoint], bool],
     ) -> None:
         self.budget, self._most_steps, self._play, self._should_stop = budget, most_steps, play, should_stop
-        self.steps = self.episodes = 0
+        self.steps = self.episodes = self._calls = 0
+        self._width = 1
         self.curve: list[CurvePoint] = []
         self.recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.recent_successes: deque[float] = deque(maxlen=RECENT_EPISODES)
         places = (*EARLY_CHECKPOINTS, *range(CHECKPOINTS + 1))
         self._marks = deque(sorted({math.ceil(budget.amount * at / CHECKPOINTS) for at in places}))
+        self._mark_count = len(self._marks)
         self._return_sum, self._return_count = 0.0, 0
         self._started, self._paused_seconds = self._clocks(), np.zeros(2)
         self.stopped = False
@@ -112,15 +125,27 @@ class Meter:
     def next_mark(self) -> int:
         return self._marks[0]
 
+    @property
+    def work(self) -> float:
+        """The training that the curve so far is set against. Where the total is known, each point gets its share."""
+        if self.budget.unit != "steps":
+            return self.steps + CALL * self._calls
+        calls_a_step = self._calls / self.steps if self.steps else 1 / self._width
+        return self.budget.amount * (1 + CALL * calls_a_step) * (1 - len(self._marks) / self._mark_count)
+
     def allow(self, steps: int = 1) -> None:
         """Call this before taking `steps` more steps. By then the agent has learned from the earlier ones."""
         spent = self.spent
         if self.stopped or spent >= self.budget.amount or self.steps + steps > self._most_steps:
             raise BudgetSpent
+        self._calls += 1
         if spent >= self._marks[0]:
+            self._width = max(steps, 1)
             while spent >= self._marks[0]:
                 mark = self._marks.popleft()
-            self._checkpoint(mark)
+            with self.paused():
+                scores = self._play()
+            self._note(mark, scores)
             if self._should_stop(self.curve[-1]):
                 self.stopped = True
                 raise BudgetSpent
@@ -138,26 +163,15 @@ class Meter:
         """An episode that the agent resets halfway is spent too."""
         self.episodes += episodes
 
-    def finish(self) -> None:
+    def finish(self, final: list[Score]) -> None:
+        """The final evaluation is the curve's last point."""
         if self.steps and not self.stopped:
             # Envs side by side stop up to one round short of the budget. Otherwise the agent quit early.
-            self._checkpoint(self.budget.amount if len(self._marks) == 1 else self.spent)
+            self._note(self.budget.amount if len(self._marks) == 1 else self.spent, final)
 
-    def _checkpoint(self, mark: int) -> None:
-        seconds, cpu_seconds = self.seconds()
+    def _note(self, mark: int, scores: list[Score]) -> None:
         train_return = self._return_sum / self._return_count if self._return_count else math.nan
-        self._return_sum, self._return_count = 0.0, 0
-        with self.paused():
-            result = self._play()
-        self.curve.append(
-            CurvePoint(
-                mark,
-                self.steps,
-                seconds,
-                cpu_seconds,
-                train_return,
-                result.episode_return,
-                result.success,
-                result.stage,
-            )
-        )
+        self._return_sum, self._return_count, mean = 0.0, 0, means(scores)
+        held_out = mean.episode_return, mean.success, mean.stage, len(scores)
+        seconds, cpu_seconds = self.seconds()
+        self.curve.append(CurvePoint(mark, self.steps, seconds, cpu_seconds, train_return, *held_out))

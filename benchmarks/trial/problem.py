@@ -49,6 +49,7 @@ class Traits:
     time_limit: int | None
     follows_seeds: bool  # The same reset seed and actions give the same episode.
     usual_script: Script | None
+    is_task: bool  # One of our hard tasks is inside.
     starts: tuple[Position, ...]  # Where evaluation begins, if not at the env's own starts.
     usual_evaluation: int
     usual_validation: int
@@ -67,6 +68,7 @@ class Problem:
     script: Script | None  # In their place.
     error_rate: float
     evaluation_episodes: int
+    curve_episodes: int | None  # At each point; None is as many as the run can afford.
     longest_episode: int  # Where we cut one that the env has not ended.
     axes: dict[str, int]  # The numbers of a Box observation that visits are drawn on.
     notes: tuple[str, ...] = ()

@@ -10,20 +10,21 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from gym_demogrid.benchmarks.trial.allowance import Allowance
 from gym_demogrid.benchmarks.trial.meter import Meter, Tally
 from gym_demogrid.benchmarks.trial.progress_file import ProgressFile
+from gym_demogrid.benchmarks.trial.tables import TableForm
 from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from gym_demogrid.engine.simulator import LOG_LENGTH, Simulator
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.lanes import Lanes, Reset, Steps, make_lanes
 from gym_demogrid.playing import Step
-from gym_demogrid.recipes.layers import Env, time_limit
+from gym_demogrid.recipes.layers import Env
 from gym_demogrid.recipes.offers import compiled_form
 from gym_demogrid.recipes.recipe import Recipe
 from gym_demogrid.recipes.scoring import Scorekeeper
 from gym_demogrid.recipes.statistics import Statistics
 from gym_demogrid.recipes.success import SuccessRule
-from gym_demogrid.worlds.table import TableEnv
 
 MAX_LANES = 4096
 TakeSeeds = Callable[[int], range]
@@ -89,7 +90,7 @@ class MeteredEnv(Scorekeeper):
 class RunEnv(MeteredEnv):
     """Implements `TrainingEnv`."""
 
-    checkpointed = ("_meter", "_next_seed", "_seeded", "_batch")
+    checkpointed = ("_meter", "_allowance", "_next_seed", "_seeded", "_batch")
 
     def __init__(
         self,
@@ -100,6 +101,7 @@ class RunEnv(MeteredEnv):
         first_seed: int,
         validate: Callable[[], float],
         progress_file: Path | None,
+        allowance: Allowance,
     ) -> None:
         super().__init__(statistics.attach(env), recipe.success, meter, self._next_seeds)
         self._recipe, self._statistics, self._next_seed, self.validate = recipe, statistics, first_seed, validate
@@ -107,7 +109,7 @@ class RunEnv(MeteredEnv):
         self._compiled = compiled_form(env) if recipe.success.function is None else None
         self._batch = self._compiled and self._compiled.batch
         self._progress_file = ProgressFile(progress_file) if progress_file and self._compiled else None
-        self._opened = ExitStack()
+        self._allowance, self._opened = allowance, ExitStack()
 
     def _next_seeds(self, count: int) -> range:
         self._next_seed += count
@@ -158,12 +160,9 @@ class RunEnv(MeteredEnv):
             self._progress_file.load_or_save([self, *parts])
 
     def simulate(self, loop: Callable[[Simulator], None]) -> bool:
-        env, meter = self._compiled, self._meter
-        if not (isinstance(env, TableEnv) and env.obs_mode == "index" and self._recipe.success.text is None):
+        if (tables := TableForm.of(self.env, self._recipe.success)) is None:
             return False
-        rules = env.world.rules.copy()
-        rules["max_steps"] = time_limit(self.env)
-        simulator = Simulator.of(env.tables, rules, env.world.starts, self._next_seeds(1)[0])
+        simulator, meter = tables.simulator(self._next_seeds(1)[0]), self._meter
         clock, in_steps = simulator.clock[0], meter.budget.unit == "steps"
         with meter.paused():
             loop(simulator)  # With its limits at 0 it takes no step, but it compiles, which is not training.

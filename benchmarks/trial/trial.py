@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -14,7 +14,8 @@ import numpy as np
 from gym_demogrid.baselines.adapter import build_agent, settings_as_dict
 from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.baselines.saving import policy_bytes
-from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.benchmarks.trial.allowance import Allowance
+from gym_demogrid.benchmarks.trial.contestant import Contestant, uses_demos
 from gym_demogrid.benchmarks.trial.evaluation import Evaluator
 from gym_demogrid.benchmarks.trial.meter import BudgetSpent, CurvePoint, Meter, means, success_rate
 from gym_demogrid.benchmarks.trial.problem import Problem
@@ -41,10 +42,15 @@ class Trial:
     contestant: Contestant
     seed: int
 
-    def run(self, progress_file: Path | None = None, reraise: bool = False) -> Run:
+    def run(
+        self, progress_file: Path | None = None, reraise: bool = False, started: Callable[[Meter], None] | None = None
+    ) -> Run:
         try:
             with ExitStack() as cleanup:
-                return _Running(self, cleanup).finish(progress_file)
+                running = _Running(self, cleanup)
+                if started is not None:
+                    started(running.meter)
+                return running.finish(progress_file)
         except (Exception, SystemExit) as error:
             if reraise:
                 raise
@@ -76,12 +82,15 @@ class _Running:
         self.env = cleanup.enter_context(problem.recipe.make())
         self.fitted = problem.demos_for(trial.seed)
         teacher = partial(demonstrator_on, self.evaluator.env) if problem.evaluation.usual_script else None
-        demos = self.fitted.demos if self.fitted else None
+        demos = self.fitted.demos if self.fitted and trial.contestant.gets_demos else None
         self.setup = Setup(problem.source, demos, trial.seed, problem.error_rate, symmetries_of(self.env), teacher)
-        self.watched = problem.resets(trial.seed, Purpose.VALIDATION, problem.evaluation.usual_validation)
+        watched = problem.evaluation.usual_validation if problem.curve_episodes is None else problem.curve_episodes
+        self.watched = problem.resets(trial.seed, Purpose.VALIDATION, watched)
         self.meter = Meter(problem.budget, problem.most_steps, self._watch, self._should_stop)
         self.agent = build_agent(agent_class, self.setup, trial.contestant.settings)
-        self.uses_demos = bool(demos and self.agent.uses_demos)
+        self.uses_demos = bool(demos) and uses_demos(self.agent, _plain_settings(self.agent, trial.contestant))
+        longest = problem.evaluation.time_limit or problem.longest_episode
+        self.allowance = Allowance(self.evaluator.way(self.agent), watched, len(problem.starts) or 1, longest)
         if demos and self.uses_demos:  # They are scaled once, so the agent's own steps must stay on that scale.
             self.statistics.hold(demos.source.statistics)
 
@@ -96,10 +105,20 @@ class _Running:
         evaluator = Evaluator(recipe, self.statistics, problem.longest_episode, problem.training.follows_seeds)
         return self.cleanup.enter_context(closing(evaluator))
 
-    def _watch(self) -> Score:
+    def _note_estimates(self) -> None:
         if self.agent.estimated:
             self.estimates.append(self.agent.estimates() or [])
-        return means(self.evaluator.play(self.agent, self.watched, until_cut=True))
+
+    def _watch(self) -> list[Score]:
+        self._note_estimates()
+        problem, meter, resets = self.problem, self.meter, self.watched
+        if problem.curve_episodes is None and problem.budget.stop_at is None:
+            resets = resets[
+                : self.allowance.episodes(meter.work, meter.steps / meter.episodes if meter.episodes else 0)
+            ]
+        if scores := self.evaluator.play(self.agent, resets, until_cut=True) if resets else []:
+            self.allowance.charge(scores)
+        return scores
 
     def _validate(self) -> Score:
         """No choice is fitted to the evaluation's starts or env."""
@@ -111,7 +130,7 @@ class _Running:
         problem = self.problem
         if problem.budget.stop_at is None:
             return False
-        if not problem.starts and problem.evaluation is problem.training:
+        if point.episodes and not problem.starts and problem.evaluation is problem.training:
             return point.success_rate >= problem.budget.stop_at
         with self.meter.paused():
             return self._validate().success >= problem.budget.stop_at
@@ -126,6 +145,7 @@ class _Running:
             first_seed,
             lambda: self._validate().episode_return,
             progress_file,
+            self.allowance,
         )
         with env, suppress(BudgetSpent):
             self.agent.learn(env, self.problem.most_steps)
@@ -134,11 +154,13 @@ class _Running:
         trial, problem, agent, meter = self.trial, self.problem, self.agent, self.meter
         self._train(progress_file)
         seconds, cpu_seconds = meter.seconds()
-        meter.finish()
         seen: list[Any] | None = [] if problem.axes or problem.evaluation.board else None
-        episodes = self.evaluator.play(
-            agent, problem.resets(trial.seed, Purpose.EVALUATION, problem.evaluation_episodes), seen
-        )
+        with meter.paused():
+            resets = problem.resets(trial.seed, Purpose.EVALUATION, problem.evaluation_episodes)
+            episodes = self.evaluator.play(agent, resets, seen)
+        meter.finish(episodes)
+        if len(meter.curve) > len(self.estimates):
+            self._note_estimates()
         if wrong := [score.episode_return for score in episodes if not math.isfinite(score.episode_return)]:
             raise DemoGridError(f"its return is {wrong[0]} in {len(wrong):,} of {len(episodes):,} evaluation episodes")
         env, board, mean = self.evaluator.env, problem.evaluation.board, means(episodes)

@@ -87,3 +87,21 @@ def simulate(simulator: Simulator, action: int) -> tuple[int, float, bool, bool]
         clock.episode_return = 0.0
         _start(simulator.agents, simulator.starts)
     return following, reward, terminated, truncated
+
+
+@kernel
+def play_table(
+    simulator: Simulator, actions: np.ndarray, seeds: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    """One episode from each seed, and from its start unless that is -1.
+
+    Each row of `out` gets the return, the steps, the success and the last state.
+    """
+    for at in range(len(seeds)):
+        simulator.agents[0].next_seed = seeds[at]
+        _start(simulator.agents, simulator.starts if starts[at] < 0 else starts[at : at + 1])
+        simulator.clock[0].logged = simulator.clock[0].steps = state = 0
+        while simulator.clock[0].logged == 0:
+            state = simulate(simulator, actions[current_state(simulator)])[0]
+        out[at, 0], out[at, 1] = simulator.log[0].episode_return, simulator.clock[0].steps
+        out[at, 2], out[at, 3] = simulator.log[0].success, state

@@ -8,26 +8,28 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gym_demogrid import collect_demos
+from gym_demogrid.baselines import Agent
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.benchmarks.analysis.across_tasks import Sample, improvement, interquartile_mean
-from gym_demogrid.benchmarks.analysis.findings import findings, ranking
-from gym_demogrid.benchmarks.analysis.intervals import Estimate, estimate
+from gym_demogrid.benchmarks.analysis.findings import ranking
+from gym_demogrid.benchmarks.analysis.intervals import Estimate
 from gym_demogrid.benchmarks.analysis.verdicts import Scores, judge
 from gym_demogrid.benchmarks.report.board import stalls
+from helpers import Aim  # noqa: F401  It registers Aim-v0.
 
 
 def about(mean, reach=0.005):
     return Estimate(mean, mean - reach, mean + reach)
 
 
-def scores(*curve, reach=0.005, seeds=10, **more):
+def scores(*curve, reach=0.005, seeds=10, late_gain=0.0, **more):
     points = [about(value, reach) for value in curve]
     more = {name: about(value) for name, value in more.items()}
-    return Scores(points[-1], seeds, points if len(points) > 1 else (), about(np.mean(curve), reach), **more)
+    return Scores(points[-1], seeds, points if len(points) > 1 else (), about(late_gain), **more)
 
 
-def verdict(learner, level=None, control=None, optimum=1.0):
-    return judge(learner, level or scores(0.5), control, 0.0, optimum)
+def verdict(learner, level=None, optimum=1.0):
+    return judge(learner, level or scores(0.5), 0.0, optimum)
 
 
 @pytest.mark.parametrize(
@@ -41,30 +43,16 @@ def verdict(learner, level=None, control=None, optimum=1.0):
         (scores(0.9, reach=0.45), scores(0.5), "cannot tell"),
         (scores(0.5, reach=0.1), scores(0.5), "cannot tell"),
         (scores(0.9, seeds=2), scores(0.5), "cannot tell"),
-        (Scores(estimate([]), 10), scores(0.5), "cannot tell"),
+        (Scores(about(0.9), 10), scores(0.5), "cannot tell"),
+        (scores(0.05), scores(0.5), "did not learn"),
+        (scores(-3), scores(0.5), "did not learn"),
+        (scores(0.3, late_gain=0.1), scores(0.5), "still improving"),
+        (scores(0.8, late_gain=0.1), scores(0.5), "still improving"),
+        (scores(1.0, late_gain=0.1), scores(0.5), "springboard"),
     ],
 )
 def test_each_verdict(learner, level, kind):
     assert verdict(learner, level).kind == kind
-
-
-@pytest.mark.parametrize(
-    ("learner", "control", "expected"),
-    [
-        (scores(0.8, 0.9), scores(0.0, 0.9), ["faster"]),
-        (scores(0.0, 0.9), scores(0.8, 0.9), ["slower", "easy"]),
-        (scores(0.0, 0.9), scores(0.0, 0.9), ["no difference", "easy"]),
-        (scores(0.0, 0.2), scores(0.0, 0.2), ["no difference"]),
-        (scores(0.0, 0.9), scores(0.0, 0.6), ["higher", "faster"]),
-        (scores(0.3, 0.6), scores(0.0, 0.9), ["lower", "easy"]),
-        (scores(0.0, 0.6, reach=0.3), scores(0.0, 0.5), ["cannot tell"]),
-        (scores(0.8, 0.9), scores(0.0, 0.1, seeds=1), ["cannot tell"]),
-        (scores(0.0, 0.9, reach=0.001), scores(0.0, 0.91, reach=0.001), ["no difference", "easy"]),
-        (scores(0.8, 0.9), None, []),
-    ],
-)
-def test_each_comparison_with_the_learner_that_has_no_demonstrations(learner, control, expected):
-    assert verdict(learner, control=control).against_control == expected
 
 
 @pytest.mark.parametrize(
@@ -79,7 +67,7 @@ def test_each_comparison_with_the_learner_that_has_no_demonstrations(learner, co
         ("drop", verdict(scores(0.5, 0.3, 0.3)), verdict(scores(0.5, 0.3, 0.9, reach=0.2))),
         ("drop", verdict(scores(0, 0.9, 0.3, *[0.9] * 20)), verdict(scores(*[0.9] * 20, 0.9, 0.9, 0.88))),
         ("narrow", verdict(scores(0, 0.6, training=0.95)), verdict(scores(0, 0.9, training=0.95))),
-        ("narrow", verdict(scores(0, 0.1, training=0.9)), verdict(scores(0, 0.1, training=0.5))),
+        ("narrow", verdict(scores(0, 0.2, training=0.9)), verdict(scores(0, 0.2, training=0.5))),
         ("noisy", verdict(scores(0.6, reach=0.2)), verdict(scores(0.9, reach=0.2))),
     ],
 )
@@ -88,8 +76,12 @@ def test_each_symptom(symptom, fires, must_not):
 
 
 def found(agents, seeds=8, **kwargs):
-    (summary,) = bench(agents=agents, seeds=seeds, debug=True, progress=False, **kwargs).summaries
-    return summary, {finding.agent: finding for finding in findings(summary)}
+    results = bench(agents=agents, seeds=seeds, debug=True, progress=False, **kwargs)
+    return results.summaries[0], {finding.agent: finding for finding in results.findings}
+
+
+def said(finding):
+    return " ".join([finding.headline, *finding.details])
 
 
 def test_verdicts_on_real_runs():
@@ -97,16 +89,54 @@ def test_verdicts_on_real_runs():
     agents = ["frozen", "q", "q-guided", "still=q-demo-init", "greedy=q-demo-init", "low=q"]
     settings = {"still": still, "greedy": {"epsilon": 0.0}, "low": {"epsilon": 0.1}}
     summary, told = found(agents, error_rate=0.0, settings=settings)
-    assert list(told) == ["q-guided", "still", "greedy"] and "Cannot tell which" in ranking(summary)
-    assert told["q-guided"].verdict.kind == "springboard" and "Beside q," in told["q-guided"].text
+    assert list(told) == ["q-guided", "frozen", "still", "greedy"] and "Cannot tell which" in ranking(summary)
+    assert told["q-guided"].verdict.kind == "springboard" and "against q," in told["q-guided"].headline
     assert told["still"].verdict.kind == "ceiling" and told["still"].verdict.symptoms == ["stuck", "narrow"]
-    assert "Beside" not in told["still"].text and "higher epsilon floor" in told["still"].advice[0]
+    assert told["still"].word == "no control" and "higher epsilon floor" in said(told["still"])
     assert summary.scaled("q").mean() == pytest.approx(1, abs=0.01) and -0.6 < summary.random_return < -0.2
 
 
-def test_only_the_same_learner_is_a_control():
-    agents, settings = ["frozen", "sb3:A2C", "q", "dqn-demos", "none=dqn-demos"], {"none": {"demo_ratio": 0}}
-    assert "Beside none," in found(agents, 1, steps=5, settings=settings)[1]["dqn-demos"].text
+def test_an_agent_that_finishes_no_episode_did_not_learn():
+    demos = collect_demos(gym.make("MountainCar-v0"), 3, seed=0, policy=lambda seen: 2 * int(seen[1] >= 0))
+    settings = {"demo-ppo": {"cloning_weight": 1e-9}}
+    told = found(["demo-ppo"], 1, demos=demos, steps=2000, eval_episodes=3, settings=settings)[1]["demo-ppo"]
+    assert told.verdict.kind == "did not learn" and "--steps 500000" in said(told) and "ceiling" not in said(told)
+
+
+class Rising(Agent):
+    """It aims better with every step, and is worse than untrained at first."""
+
+    taken = 0
+
+    def learn(self, env, steps):
+        while True:
+            env.reset()
+            env.step(np.zeros(1, np.float32))
+            self.taken += 1
+
+    def act(self, observation):
+        return observation * np.float32(min(self.taken / 4000 - 0.5, 1) if self.taken else 0)
+
+
+@pytest.mark.parametrize(("steps", "kind"), [(5000, "still improving"), (15_000, "ceiling")])
+def test_a_verdict_waits_until_the_agent_has_levelled_off_and_advice_is_its_own(steps, kind):
+    demos = collect_demos(gym.make("Aim-v0"), 5, seed=0, policy=lambda seen: seen)
+    told = found([Rising], 3, demos=demos, steps=steps)[1]["Rising"]
+    assert told.verdict.kind == kind and ("--steps 15000" in said(told)) == (steps == 5000)
+    assert "initial value" not in said(told) and "drops" not in said(told)
+
+
+def test_the_level_is_the_demonstrations_own_return_and_not_frozens():
+    taxi = next(name for name in gym.registry if name.startswith("Taxi"))
+    moves, values = gym.make(taxi).unwrapped.P, np.zeros((500, 6))
+    for _ in range(25):
+        best = values.max(axis=1)
+        values = np.array([[r + (not end) * best[to] for ((_, to, r, end),) in moves[s].values()] for s in range(500)])
+    demos = collect_demos(gym.make(taxi), 40, seed=0, policy=lambda state: int(values[state].argmax()))
+    summary, told = found(["frozen", "q-guided"], 3, demos=demos, steps=200_000)
+    frozen, learner = (summary.values(agent, "mean_return").mean() for agent in summary.finished)
+    assert frozen < learner < np.mean([episode.total_reward for episode in demos])
+    assert told["q-guided"].verdict.kind != "springboard" and "frozen" not in said(told["q-guided"])
 
 
 def test_a_drop_and_no_headroom_on_real_runs():
@@ -122,11 +152,11 @@ def test_a_few_recorded_episodes_are_an_uncertain_level():
     summary, told = found(["q-guided"], demos=demos, episodes=100)
     assert summary.estimate("q-guided", "mean_return").low != np.mean([episode.total_reward for episode in demos])
     assert told["q-guided"].verdict.kind == "cannot tell"
-    assert "3 whole demonstrations" in found(["q-guided"], demos=demos[:2], episodes=9)[1]["q-guided"].text
+    assert "3 whole demonstrations" in found(["q-guided"], demos=demos[:2], episodes=300)[1]["q-guided"].details[0]
 
 
 def test_without_frozen_the_open_grid_has_no_level_and_one_seed_has_no_verdict():
-    assert "Add the frozen agent" in found(["q-demo-init"])[1]["q-demo-init"].text
+    assert "add the frozen agent" in said(found(["q-demo-init"])[1]["q-demo-init"])
     summary, told = found(["frozen", "q-guided"], 1)
     assert told["q-guided"].verdict.kind == "cannot tell" and "under 3 seeds" in ranking(summary)
 
@@ -146,17 +176,16 @@ def test_the_aggregates_agree_with_scipy(tasks):
 
 def test_the_intervals_agree_with_scipys_stratified_bootstrap():
     rng = np.random.default_rng(0)
-    tasks = [rng.exponential(size=20), 5 + rng.normal(size=20)]
-    for ours, values, statistic in (
-        (estimate(tasks[0]), tasks[:1], np.mean),
-        (
-            interquartile_mean([Sample.of(task, 2000, rng) for task in tasks]),
-            tasks,
-            lambda *parts: stats.trim_mean(np.concatenate(parts), 0.25),
-        ),
-    ):
-        theirs = stats.bootstrap(values, statistic, n_resamples=2000, method="percentile", rng=rng)
-        assert ours[1:] == pytest.approx(tuple(theirs.confidence_interval), abs=0.05)
+    tasks = [rng.exponential(size=30), 5 + rng.normal(size=30)]
+    ours = interquartile_mean([Sample.of(task, 2000, rng) for task in tasks])
+    theirs = stats.bootstrap(
+        tasks,
+        lambda *parts: stats.trim_mean(np.concatenate(parts), 0.25),
+        n_resamples=2000,
+        method="percentile",
+        rng=rng,
+    )
+    assert ours[1:3] == pytest.approx(tuple(theirs.confidence_interval), abs=0.05)
 
 
 @given(st.lists(st.integers(0, 3), min_size=9, max_size=9))

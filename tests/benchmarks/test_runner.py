@@ -12,7 +12,6 @@ from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.baselines import Agent, load_policy, policy_env
 from gym_demogrid.baselines.nets.recurrent import Memory
 from gym_demogrid.benchmarks import bench
-from gym_demogrid.benchmarks.analysis.intervals import estimate
 from gym_demogrid.seeding import Purpose, seed_globals
 from helpers import DEMOGRID, CountingEnv, DownThenRight, needs_native_vector, play, python, random_demos, rows
 
@@ -177,7 +176,9 @@ def test_several_envs_get_an_overview(cli):
         "bench --env hard-eight DemoGrid-v0 --agent demonstrator random --seeds 1 "
         "--error-rate 0 --demo-episodes 1 --eval-episodes 3 --debug"
     )
-    overview = [line.split()[1:] for line in printed.split("Median over seeds")[1].splitlines() if "DemoGrid" in line]
+    overview = [
+        line.split()[1:] for line in printed.split("Median over seeds")[1].splitlines() if line[:9] == " DemoGrid"
+    ]
     assert overview[:8] == [["100.0%", "0.0%"]] * 8 and len(overview) == 9
 
 
@@ -307,13 +308,6 @@ def test_a_stop_keeps_the_finished_runs_and_until_then_the_folder_is_taken(stop,
     assert [row["agent"] for row in rows("out/results.csv")] == ["q"] and "Interrupted" in Path(
         "out/report.html"
     ).read_text()
-
-
-def test_intervals():
-    values = np.random.default_rng(0).normal(size=400)
-    mean, low, high = estimate([*values, np.nan])
-    assert mean == values.mean() and (mean - low, high - mean) == pytest.approx([1.96 * values.std() / 20] * 2, rel=0.1)
-    assert estimate([2, 2]) == (2, 2, 2) and estimate([2]).text() == "2.000" and estimate([]).text() == "-"
 
 
 @pytest.mark.parametrize(

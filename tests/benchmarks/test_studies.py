@@ -32,7 +32,8 @@ def test_a_shipped_study_is_valid(path):
 
 @pytest.mark.parametrize("line", ["compare --debug", "study policy-data --debug"])
 def test_policy_data_gives_the_reference_figures(cli, line):
-    table = {words[0]: words for words in map(str.split, cli(f"{line} --out out").splitlines()) if "100" in words}
+    printed = cli(f"{line} --out out")
+    table = {words[0]: words for words in map(str.split, printed.splitlines()) if words[1:2] == ["100"]}
     assert (table["random"][2], table["random"][5:9]) == ("22.45", ["17", "9", "to", "58"])
     assert (table["feedback"][2], table["feedback"][5:9]) == ("493.09", ["500", "320", "to", "500"])
     assert sorted(path.name for path in Path("out/figures").iterdir()) == ["returns-1.svg", "visits-1.svg"]
@@ -50,13 +51,13 @@ def test_compare_takes_any_env_and_any_policy(cli):
 
 
 def test_the_ceiling_report_has_every_part(cli):
-    printed = cli("study ceiling --seeds 4 --debug --tensorboard")
+    printed = cli("study ceiling --seeds 30 --debug --tensorboard")
     folder = Path("results/ceiling")
     report = (folder / "report.html").read_text(encoding="utf-8")
-    assert "q-guided: springboard" in printed and "q-guided: springboard" in report
+    assert "q-demo-init: hurts" in printed and report.index("hurts") < report.index("a springboard")
     assert all(part in report for part in ("Interquartile mean", "Beats frozen", "Scaled", "epsilon=0.1", "numba "))
     figures = sorted(path.stem for path in (folder / "figures").iterdir())
-    assert figures == ["arrows-1", "curves-1", "returns-1", "visits-1"] and report.count("<img") == 4
+    assert figures == ["arrows-1", "curves-1", "effects-1", "returns-1", "visits-1"] and report.count("<img") == 5
     logged = (
         EventAccumulator(str(folder / "tensorboard/DemoGrid-v0/q-3"), {"tensors": 0}).Reload().Tensors("mean_return")
     )

@@ -27,6 +27,7 @@ def run(options: argparse.Namespace) -> None:
     for name, entry in AGENTS.items():
         show(name, entry.about + (f" [{entry.extra}]" if entry.extra else ""))
     show("sb3:NAME", "A stable-baselines3 algorithm, such as sb3:PPO [baselines]")
+    show("sb3:NAME+demos", "An off-policy one with demonstrations in its replay [baselines]")
     show("module:Class", "An agent of your own")
     print("\nStudies")
     for name, path in shipped_studies().items():
