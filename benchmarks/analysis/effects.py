@@ -20,6 +20,7 @@ from gym_demogrid.benchmarks.analysis.answers import (
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.verdicts import LEARNED
 
+SLIGHT = 0.01  # Of the span of returns.
 OVER_TRAINING = {HELPS: "ahead", HURTS: "behind", NO_DIFFERENCE: "level", CANNOT_TELL: CANNOT_TELL}
 COLUMNS = (
     *("env", "condition", "agent", "control", "seeds", "difference", "low", "high", "answer", "interval", "margin"),
@@ -96,7 +97,9 @@ class Effect:
             return f"No seed finished for both it and {self.control}."
         within = f", to within {bounds.figure(self.margin, self.margin)}" if self.final.word == NO_DIFFERENCE else ""
         seeds = f"{self.seeds:,} seed{'s' * (self.seeds > 1)}"
-        return f"Final return {difference.text(bounds, '+')} against {self.control}{within}, over {seeds}."
+        slight = self.final.word in (HELPS, HURTS) and abs(difference.mean) < SLIGHT * bounds.span
+        text = f"Final return {difference.text(bounds, '+')} against {self.control}{within}, over {seeds}."
+        return f"{text} That is too little to matter." if slight else text
 
     @property
     def details(self) -> list[str]:

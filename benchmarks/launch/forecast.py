@@ -42,6 +42,7 @@ def _step_seconds(recipe: Recipe) -> float:
 
 def forecast(trials: Sequence[Trial], workers: int | None, may_grow: bool) -> list[str]:
     """`workers` is None on a cluster. `may_grow` says that these are only the first seeds."""
+    workers = workers and min(workers, len(trials))
     counts = Counter((trial.problem, id(trial.contestant)) for trial in trials)
     samples = {(trial.problem, id(trial.contestant)): trial for trial in trials}
     timed = {trial.problem.env: trial.problem.recipe for trial in reversed(samples.values())}
