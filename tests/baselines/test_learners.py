@@ -176,7 +176,8 @@ def test_the_tabular_agents_match_the_reference_table(row):
 def test_the_compiled_loop_learns_exactly_what_the_gym_loop_learns(env, kwargs, budget):
     # Any wrapper hides the tables from the runner, even one that changes nothing.
     compiled, plain = (
-        train(env, "q-guided", env_kwargs=kwargs, wrappers=wrappers, **budget)[0] for wrappers in ([], [gym.Wrapper])
+        train(env, "q-guided", env_kwargs=kwargs, wrappers=wrappers, curve_episodes=5, **budget)[0]
+        for wrappers in ([], [gym.Wrapper])
     )
     assert compiled.episodes == plain.episodes and compiled.train_return == pytest.approx(plain.train_return)
     assert (compiled.env_steps, compiled.train_episodes) == (plain.env_steps, plain.train_episodes)

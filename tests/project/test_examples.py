@@ -35,10 +35,7 @@ def test_five_episodes_by_keyboard_help_dqn(monkeypatch):
     game.send("".join("wsad"[action] for action in shortest.actions) * 5)
     game.expect("Report:")
     assert len(Demos.load("mine.demos")) == 5
-    assert [(row["agent"], row["success_rate"]) for row in rows("out/results.csv")[1:]] == [
-        ("dqn", "0.0"),
-        ("dqn-demos", "1.0"),
-    ]
+    assert {row["agent"]: row["success_rate"] for row in rows("out/results.csv")} == {"dqn": "0.0", "dqn-demos": "1.0"}
 
 
 def test_an_agent_of_your_own_on_a_third_party_env_with_dict_observations():

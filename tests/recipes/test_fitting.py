@@ -20,14 +20,13 @@ import own_envs as own
 from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.baselines import Agent, load_policy, policy_env
 from gym_demogrid.benchmarks import bench, compare, study
-from gym_demogrid.benchmarks.analysis.findings import findings
 from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from gym_demogrid.data.trees import same
 from gym_demogrid.recipes.fitting import fit_to_env, fit_to_recipe
 from gym_demogrid.recipes.recipe import Recipe
 from gym_demogrid.wrappers import DemoMixingReplay
 from gym_demogrid.wrappers.sb3 import PrioritizedDQN
-from helpers import DEMOGRID, balance, play, random_demos, rows
+from helpers import DEMOGRID, DownThenRight, balance, play, random_demos, rows
 
 QUICK = {"debug": True, "progress": False}
 BC = {"settings": {"bc": {"updates": 400, "learning_rate": 3e-3}}, "eval_episodes": 10, **QUICK}
@@ -120,12 +119,18 @@ def test_dynamics_that_no_description_shows_are_found_by_replaying():
         bench(lambda: own.Walk(3, pay=100), "random", demos=collect_demos(own.Walk(3), 1, policy=lambda _: 1))
 
 
+class Balances(DownThenRight):
+    act = staticmethod(balance)
+
+
 def test_a_transferred_teachers_return_is_not_a_level_and_a_sweep_says_what_differs(cli):
     poles().save("poles.demos")
-    (summary,) = bench(
-        heavy_poles, "q-guided", 3, demos="poles.demos", transfer=True, steps=9, eval_episodes=2, **QUICK
-    ).summaries
-    assert summary.scale is None and "cannot be compared" in next(findings(summary)).text
+    results = bench(
+        heavy_poles, [Balances, "frozen"], 3, demos="poles.demos", transfer=True, steps=9, eval_episodes=2, **QUICK
+    )
+    learner, clone = results.findings
+    assert results.summaries[0].scale is None and "cannot be compared" in learner.details[0]
+    assert "teacher" not in clone.headline
     collect_demos("DemoGrid-v0", 2).save("grid.demos")
     Path("slip.toml").write_text(
         "demos = 'grid.demos'\nagents = 'frozen'\nseeds = 1\n[sweep]\nenv_args.slip = [0.0, 0.2]"
