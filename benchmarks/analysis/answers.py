@@ -18,6 +18,7 @@ from gym_demogrid.benchmarks.analysis.intervals import (
 
 HELPS, HURTS, NO_DIFFERENCE, CANNOT_TELL = "helps", "hurts", "no difference", "cannot tell"
 MARGIN = 0.05  # Of the span of returns.
+FEWEST_ALIKE = 10  # Fewer seeds would often miss an outcome that comes up one time in four.
 ROUNDING = 1e-9  # Of that span too. Equal returns may have been summed in another order.
 # The numbers of seeds at which "auto" asks. Each look has an equal share of the error rate.
 LOOKS = (6, 10, 15, 20, 30)
@@ -57,7 +58,7 @@ def _word(ends: tuple[float, float] | None, pair: Paired) -> str:
     (low, high), zero = ends, ROUNDING * pair.bounds.span
     if low > zero or high < -zero:
         return HELPS if low > zero else HURTS
-    return NO_DIFFERENCE if max(-low, high) <= pair.margin else CANNOT_TELL
+    return NO_DIFFERENCE if max(-low, high) <= pair.margin and len(pair.ours) >= FEWEST_ALIKE else CANNOT_TELL
 
 
 def _answer(pair: Paired, alpha: float) -> Answer:
@@ -87,7 +88,6 @@ def answers(pairs: Sequence[Paired], sequential: bool = False) -> list[Answer]:
 
 
 def next_look(answer: Answer, seeds: int) -> int | None:
-    """How many seeds "auto" wants next. Ties alone do not settle it at the first look."""
-    settled = answer.word in (HELPS, HURTS) or (answer.word == NO_DIFFERENCE and seeds > LOOKS[0])
+    """How many seeds "auto" wants next."""
     # A count between looks means that runs have failed, and more would too.
-    return LOOKS[LOOKS.index(seeds) + 1] if not settled and seeds in LOOKS[:-1] else None
+    return LOOKS[LOOKS.index(seeds) + 1] if answer.word == CANNOT_TELL and seeds in LOOKS[:-1] else None

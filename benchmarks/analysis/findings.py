@@ -53,7 +53,9 @@ def findings(summary: Summary, effects: Sequence[Effect], options: Options) -> I
         verdict, second = _second_question(summary, agent) if trains else (None, [])
         if effect := own.get(agent):
             more = effect.final.word == CANNOT_TELL and options.seeds != AUTO
-            details = [*effect.details, *second, *(["More seeds may settle it: --seeds auto."] if more else [])]
+            details = [*effect.details, *second]
+            if more:
+                details = [*(d for d in details if d != v.SYMPTOMS["noisy"]), "More seeds may settle it: --seeds auto."]
             yield Finding(summary, agent, effect.final.word, effect.headline, details, verdict)
         elif trains:
             yield Finding(summary, agent, NO_CONTROL, _how_to_add_a_control(summary, agent, options), second, verdict)

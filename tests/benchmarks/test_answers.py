@@ -76,6 +76,7 @@ def test_swapping_agent_and_control_mirrors_the_answer(pairs):
     [
         ([1] * 4, [0] * 4, "helps"),
         ([1] * 3, [0] * 3, "cannot tell"),
+        ([1] * 9, [1] * 9, "cannot tell"),
         ([0.1 + 0.2] * 12, [0.3] * 12, "no difference"),
         ([0.5, 0.52] * 6, [0.51] * 12, "no difference"),
         ([0, 1] * 6, [0.5] * 12, "cannot tell"),

@@ -77,7 +77,7 @@ class Learner(Agent):
 
 
 def test_a_users_agent_is_its_own_control_and_its_worth_is_in_steps():
-    results = bench("Aim-v0", Learner, 6, demos=random_demos("Aim-v0", 3), steps=10_000, controls=True, **QUICK)
+    results = bench("Aim-v0", Learner, 10, demos=random_demos("Aim-v0", 3), steps=10_000, controls=True, **QUICK)
     (effect,) = results.effects()
     assert [effect[key] for key in ("control", "answer", "training_answer")] == [
         "Learner-control",
