@@ -8,7 +8,7 @@ from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.data.trees import own_copy
 from gym_demogrid.errors import DemoGridError
 
-_METHODS = ("learn", "reset", "act", "rewarded", "batch_policy", "get_weights", "set_weights")
+_METHODS = ("learn", "will_play", "reset", "act", "rewarded", "batch_policy", "get_weights", "set_weights")
 
 
 class PlainAgent(Agent):
@@ -44,6 +44,11 @@ def can_go_without_demos(kind: Any) -> bool:
     return not declared(kind, "only_clones") and (ours or not declared(kind, "needs_demos"))
 
 
+def hooks_of(kind: Any) -> type[Agent]:
+    """The class to ask for `check_fits` and the other class methods, which a plain class lacks."""
+    return kind if issubclass(kind, Agent) else Agent
+
+
 def full_settings(kind: Any, overrides: dict[str, Any]) -> dict[str, Any]:
     return settings_as_dict(getattr(kind, "check_settings", dict)(overrides), overrides)
 
@@ -61,3 +66,8 @@ def build_agent(kind: Any, setup: Setup, overrides: dict[str, Any]) -> Agent:
         setup = replace(setup, source=copy.deepcopy(setup.source), demos=copy.deepcopy(setup.demos))
     overrides = {name: own_copy(value) for name, value in overrides.items()}
     return as_agent(kind(setup, **overrides), setup)
+
+
+def start_from(agent: Agent, weights: dict[str, Any]) -> None:
+    agent.set_weights(copy.deepcopy(weights))
+    agent.is_continued = True

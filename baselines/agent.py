@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import gymnasium as gym
 import numpy as np
 
+from gym_demogrid.baselines.action_forms import Actions
 from gym_demogrid.baselines.settings import make_settings
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.source import Source
@@ -25,6 +26,7 @@ class Setup:
     error_rate: float = 0.0  # Of the demonstrator that recorded `demos`.
     symmetries: Any = None  # What the env's `symmetries()` returns, where that can be believed.
     demonstrator: Callable[[float, int], Any] | None = None  # Makes the env's own, from an error rate and a seed.
+    first_format: bool = False  # It is for a saved policy of format 1, which must read and act as it did.
 
     @property
     def observation_space(self) -> gym.Space[Any]:
@@ -33,6 +35,9 @@ class Setup:
     @property
     def action_space(self) -> gym.Space[Any]:
         return self.source.action_space
+
+    def numbered_actions(self) -> Actions:
+        return Actions(self.action_space, numbered=True)
 
     def action_count(self) -> int:
         space = self.action_space
@@ -115,6 +120,8 @@ class Agent:
     advice: ClassVar[Mapping[str, str]] = {}  # What to try for a symptom: "stuck", "drop" or "narrow".
     chosen: Mapping[str, Any] = {}  # What it picked for itself in `learn`, reported beside its settings.
     recolouring: Any = None  # The env's symmetries, if its policy needs them in order to act.
+    updates: int | None = None  # How many it has made, if it counts them. A run that ends with none fails.
+    is_continued = False  # Its weights are a saved policy's, which `learn` must build on.
     estimated: ClassVar[str | None] = None  # The name of the env's exact values that `estimates` should approach.
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
@@ -126,8 +133,25 @@ class Agent:
         """The full settings, given the overrides. The runner calls this before anything trains."""
         return make_settings(cls.Settings, settings)
 
+    @classmethod
+    def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
+        """Refuse an env that it cannot take. The runner calls this before anything trains."""
+
+    @classmethod
+    def settings_to_store(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The overrides as a saved policy keeps them."""
+        return settings
+
+    @classmethod
+    def settings_from_file(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Those of a saved policy, without any that would let the file choose code or paths."""
+        return settings
+
     def learn(self, env: TrainingEnv, steps: int) -> None:
         """Train for up to `steps` steps. The runner may call `reset` and `act` from inside `env.step`."""
+
+    def will_play(self, env: gym.Env[Any, Any]) -> None:
+        """The env of the next evaluation episode, for an agent that asks it which actions are allowed."""
 
     def reset(self) -> None:
         """An evaluation episode begins."""

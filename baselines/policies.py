@@ -48,8 +48,11 @@ def check_policy(policy: Any, env: Env, transfer: bool) -> list[str]:
     here = Source.of(env)
     if policy is follow_the_pole and here.observation_space.shape != (4,):
         raise DemoGridError(f"the feedback policy is for CartPole, not {here}")
-    if (source := trained_on(policy)) is None:
-        return []
+    return [] if (source := trained_on(policy)) is None else check_trained_on(source, env, transfer)
+
+
+def check_trained_on(source: Source, env: Env, transfer: bool) -> list[str]:
+    here = Source.of(env)
     source.check_fits(here.observation_space, here.action_space, "the policy")
     if source.is_known and not (transfer or same_wrappers(source.wrappers, here.wrappers)):
         raise DemoGridError(

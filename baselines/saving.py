@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gym_demogrid.baselines.adapter import as_agent
+from gym_demogrid.baselines.adapter import as_agent, hooks_of
 from gym_demogrid.baselines.agent import Agent, Setup
-from gym_demogrid.baselines.registry import find_agent, is_built_in
-from gym_demogrid.data.codec import MALFORMED, Unstored, decode, encode, storable
+from gym_demogrid.baselines.registry import class_named, find_agent, is_built_in
+from gym_demogrid.baselines.settings import merged
+from gym_demogrid.data.codec import MALFORMED, decode, encode, is_plain, storable
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
 from gym_demogrid.files import FilePath, new_file
@@ -26,10 +27,11 @@ def policy_bytes(agent: Agent, name: str, setup: Setup, settings: dict[str, Any]
     content = {
         "version": VERSION,
         "agent": name,
-        "settings": storable(settings),
+        "settings": storable(agent.settings_to_store(settings)),
         "source": setup.source.to_data(),
         "seed": setup.seed,
         "needs_symmetries": agent.recolouring is not None,
+        "first_format": setup.first_format,
         "weights": weights,
     }
     return MAGIC + encode(content)
@@ -57,27 +59,39 @@ def load_policy(path: FilePath, agent: Any = None, **settings: Any) -> Any:
 
 def policy_env(path: FilePath, env: EnvName | None = None, wrappers: Wrappers | None = None, **kwargs: Any) -> Env:
     """The env that a saved policy was trained on, with its wrappers, and their statistics as they were."""
-    return rebuild(_read(path).setup.source, env, kwargs, wrappers).make()
+    return rebuild(read_policy(path).setup.source, env, kwargs, wrappers).make()
 
 
-class _Saved(NamedTuple):
+class SavedPolicy(NamedTuple):
     name: str
     setup: Setup
     settings: dict[str, Any]
     weights: Any
     needs_symmetries: bool
 
+    def settings_for(self, kind: Any, given: dict[str, Any]) -> dict[str, Any]:
+        """The saved ones, under those that the user gives."""
+        settings = merged(hooks_of(kind).settings_from_file(self.settings), given)
+        for name, value in settings.items():
+            if not is_plain(value):
+                raise DemoGridError(
+                    f"the policy's setting {name} holds code, and a file never chooses what is imported. "
+                    "Give it again, with --set or as an argument of load_policy"
+                )
+        return settings
 
-def _read(path: FilePath) -> _Saved:
+
+def read_policy(path: FilePath) -> SavedPolicy:
     with open(Path(path).expanduser(), "rb") as file:
         if file.read(len(MAGIC)) != MAGIC:
             raise DemoFileError(f"{path} is not a saved policy")
         try:
             content = decode(file.read())
             if content["version"] <= VERSION:
-                setup = Setup(Source.from_data(content["source"]), seed=content["seed"])
+                first_format = content["version"] == 1 or bool(content.get("first_format"))
+                setup = Setup(Source.from_data(content["source"]), seed=content["seed"], first_format=first_format)
                 parts = dict(content["settings"]), content["weights"], content["needs_symmetries"]
-                return _Saved(str(content["agent"]), setup, *parts)
+                return SavedPolicy(str(content["agent"]), setup, *parts)
         except MALFORMED as error:
             raise DemoFileError(f"{path} is damaged: {error}") from None
     raise DemoFileError(f"{path} is from a newer release. Upgrade gym-demogrid")
@@ -85,18 +99,14 @@ def _read(path: FilePath) -> _Saved:
 
 def open_policy(path: FilePath, agent: Any = None, **changes: Any) -> tuple[Any, Agent]:
     """The object that was saved, and the same as an `Agent`."""
-    name, setup, settings, weights, needs_symmetries = _read(path)
-    settings |= changes
+    name, setup, _, weights, needs_symmetries = saved = read_policy(path)
     if agent is None and not is_built_in(name):
         raise DemoGridError(f"{path} holds a {name!r}. If you trust that code, name it as the agent")
-    for setting, value in settings.items():
-        if isinstance(value, Unstored):
-            raise DemoGridError(f"{path} could not store the setting {setting}; pass it to load_policy")
     if needs_symmetries:
         with replace(setup.source, wrappers=[]).make_env() as env:
             grid: Any = env.unwrapped
             setup = replace(setup, symmetries=grid.symmetries())
-    agent_class = find_agent(agent or name) if isinstance(agent, str | None) else agent
-    loaded = agent_class(setup, **settings)
+    kind = find_agent(name, class_named(agent.partition("+")[0]) if isinstance(agent, str) else agent)
+    loaded = kind(setup, **saved.settings_for(kind, changes))
     loaded.set_weights(weights)
     return loaded, as_agent(loaded, setup)

@@ -32,3 +32,15 @@ def make_settings(settings_class: Any, overrides: dict[str, Any]) -> Any:
             raise DemoGridError(f"{name} must be {'true or false' if hints[name] is bool else 'text'}; got {value!r}")
         checked[name] = value
     return settings_class(**checked)
+
+
+def merged(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A dotted name, such as policy_kwargs.net_arch, changes one setting inside a table."""
+    found = dict(settings)
+    for path, value in changes.items():
+        name, dot, rest = path.partition(".")
+        inner = found.get(name)
+        if dot or (isinstance(value, dict) and name.endswith("_kwargs")):
+            value = merged(inner if isinstance(inner, dict) else {}, {rest: value} if dot else value)
+        found[name] = value
+    return found

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from gym_demogrid import collect_demos
 from gym_demogrid.baselines import load_policy
-from gym_demogrid.benchmarks.cli.inspection import replay_frames, write_gif
+from gym_demogrid.benchmarks.films import replay_frames, write_gif
 from gym_demogrid.registration import ENVS, HARD_EIGHT
 
 IMAGES = Path(__file__).parent / "images"

@@ -22,7 +22,12 @@ def autoreset_mode(envs: Any) -> str:
 
 def vector_layers(envs: Any) -> list[Any]:
     """The wrappers from the outside in, then the env itself. Version 0.29's do not unwrap reliably."""
-    return [envs, *vector_layers(envs.env)] if isinstance(envs, vector_wrapper_class()) else [envs]
+    return [envs, *vector_layers(envs.env)] if isinstance(envs, (vector_wrapper_class(), gym.Wrapper)) else [envs]
+
+
+def is_vector(env: Any) -> bool:
+    """On version 0.29, some wrappers of single envs also go around vector envs."""
+    return isinstance(vector_layers(env)[-1], gym.vector.VectorEnv)
 
 
 def vector_wrapper_class() -> Any:

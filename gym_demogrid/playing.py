@@ -10,6 +10,9 @@ Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 
 
 class Policy(Protocol):
+    def will_play(self, env: Env) -> None:
+        """The env that it is about to play."""
+
     def reset(self) -> None:
         """An episode begins."""
 
@@ -20,6 +23,7 @@ class Policy(Protocol):
 
 
 class _Parts(NamedTuple):
+    will_play: Callable[[Env], None]
     reset: Callable[[], None]
     act: Callable[[Any], Any]
     rewarded: Callable[[float], None]
@@ -27,12 +31,13 @@ class _Parts(NamedTuple):
 
 def as_policy(thing: Any) -> Any:
     """A `Policy` from a function of the observation, or from an object with any of a policy's methods."""
-    defaults = {"reset": lambda: None, "act": thing, "rewarded": lambda reward: None}
+    defaults = {"will_play": lambda env: None, "reset": lambda: None, "act": thing, "rewarded": lambda reward: None}
     return _Parts(**{name: getattr(thing, name, default) for name, default in defaults.items()})
 
 
 def play(env: Env, policy: Policy, observation: Any) -> Iterator[tuple[Any, Step]]:
     """From a reset's observation to the episode's end: a copy of each action, and what came of it."""
+    policy.will_play(env)
     policy.reset()
     act, rewarded, ended = policy.act, policy.rewarded, False
     while not ended:

@@ -2,6 +2,8 @@
 
 import random
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -46,3 +48,17 @@ def seed_globals(seed: int) -> None:
     np.random.seed(seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
+
+
+@contextmanager
+def globals_kept() -> Iterator[None]:
+    """Around code that seeds the global generators, in a process that is the user's."""
+    torch = sys.modules.get("torch")
+    python, numpy, torchs = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        if torch:
+            torch.set_rng_state(torchs)

@@ -171,3 +171,50 @@ if "Walk-v0" not in gym.registry:
     )
     register_env("BonusBySubclass-v0", "own_envs:BonusGrid")
     register_env("PlainSubclass-v0", "own_envs:PlainSubclass")
+
+
+class Reach(gym.Env):
+    """A goal env: move a point to within 0.1 of its goal, which random moves seldom do."""
+
+    observation_space = spaces.Dict(
+        {key: spaces.Box(-1, 1, (2,), np.float64) for key in ("observation", "achieved_goal", "desired_goal")}
+    )
+    action_space = spaces.Box(-2, 2, (2,))
+
+    def compute_reward(self, achieved, desired, info):
+        return -(np.linalg.norm(achieved - desired, axis=-1) > 0.1).astype(float)
+
+    def seen(self):
+        return {"observation": self.place.copy(), "achieved_goal": self.place.copy(), "desired_goal": self.goal.copy()}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.goal = self.np_random.uniform(-1, 1, (2, 2))
+        self.age = 0
+        return self.seen(), {}
+
+    def step(self, action):
+        self.place, self.age = np.clip(self.place + 0.15 * action, -1, 1), self.age + 1
+        reward = float(self.compute_reward(self.place, self.goal, {}))
+        return self.seen(), reward, False, self.age == 10, {"is_success": reward == 0}
+
+
+def reach(observation):
+    return np.clip((observation["desired_goal"] - observation["observation"]) / 0.15, -2, 2).astype(np.float32)
+
+
+class Masked(gym.Env):
+    """Its observation does not say which one of its actions is allowed."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.allowed = self.np_random.integers(4)
+        return 0, {}
+
+    def action_masks(self):
+        return np.arange(4) == self.allowed
+
+    def step(self, action):
+        return 0, float(action == self.allowed), True, False, {}

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from gym_demogrid.compat import is_vector
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import snapshot
@@ -29,7 +30,7 @@ class RecordDemonstrations(OutsideSpec):
     """
 
     def __new__(cls, env: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(env, gym.vector.VectorEnv):
+        if is_vector(env):
             return RecordVectorDemonstrations(env, *args, **kwargs)
         return super().__new__(cls)
 

@@ -21,9 +21,13 @@ from gym_demogrid.recipes.recipe import env_creator
 from gym_demogrid.recipes.success import LAST_STEP_KEY, Referee, SuccessRule
 from gym_demogrid.wrappers.recording import Recording
 
+_ONLY_TOUCH_INFOS = ("RecordEpisodeStatisticsV0", "DictInfoToList", "DictInfoToListV0", "VectorListInfo")
 
-def _lane_info(infos: dict[str, Any], lane: int, keys: Iterable[str] | None) -> dict[str, Any]:
+
+def _lane_info(infos: Any, lane: int, keys: Iterable[str] | None) -> dict[str, Any]:
     """One env's share of a vector env's info: these keys, or all."""
+    if isinstance(infos, list):  # From DictInfoToList.
+        return {key: value for key, value in infos[lane].items() if keys is None or key in keys}
     found = {}
     for key in [key for key in infos if key[0] != "_"] if keys is None else keys:
         if key in infos and (f"_{key}" not in infos or infos[f"_{key}"][lane]):
@@ -34,7 +38,7 @@ def _lane_info(infos: dict[str, Any], lane: int, keys: Iterable[str] | None) -> 
 
 
 def _is_passive(name: str) -> bool:
-    return is_passive(name) or short_name(name) in ("RecordEpisodeStatisticsV0", RecordVectorDemonstrations.__name__)
+    return is_passive(name) or short_name(name) in (*_ONLY_TOUCH_INFOS, RecordVectorDemonstrations.__name__)
 
 
 def _describe(core: Any, has_subenvs: bool) -> tuple[Source, bool]:
@@ -61,8 +65,9 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         keep: Callable[[Episode], Any] | None = None,
         success: Any = None,
     ) -> None:
-        super().__init__(env)
         *wrappers, core = compat.vector_layers(env)
+        super().__init__(core if isinstance(env, gym.Wrapper) else env)  # Version 0.29 asks for a true vector env.
+        self.env = env
         self._core, self._mode, rule = core, compat.autoreset_mode(env), SuccessRule.of(success)
         # Sync and Async envs hold real envs, whose specs and generators can be read.
         self._has_subenvs = isinstance(core, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
@@ -122,7 +127,7 @@ class RecordVectorDemonstrations(compat.vector_wrapper_class()):  # type: ignore
         ended = np.flatnonzero(np.logical_or(terminated, truncated)).tolist()
         for lane, tape in enumerate(tapes):
             if self._mode == compat.SAME_STEP and (terminated[lane] or truncated[lane]):
-                observation = infos[compat.FINAL_OBSERVATION][lane]
+                observation = _lane_info(infos, lane, [compat.FINAL_OBSERVATION])[compat.FINAL_OBSERVATION]
                 info = _lane_info(infos, lane, ["final_info"]).get("final_info", {})
             else:
                 observation, info = each[lane], _lane_info(infos, lane, self._info_keys)

@@ -43,7 +43,7 @@ class DemoBatches:
 
         def with_zeros(*columns: Any) -> Any:
             if isinstance(columns[0], list):
-                return columns[0]  # Text and the like, which no network reads.
+                return padded(np.full((steps, count), "", object), columns)
             return padded(np.zeros((steps, count, *columns[0].shape[1:]), columns[0].dtype), columns)
 
         actions = padded(network.actions.none(steps, count), [episode.actions for episode in episodes])

@@ -3,29 +3,34 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
-from gym_demogrid.baselines.agent import Pace, Setup
+from gym_demogrid.baselines.action_forms import with_plain_actions
+from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
-from gym_demogrid.baselines.cloning.sweep import Cloning
+from gym_demogrid.baselines.cloning.clone import Cloning
 from gym_demogrid.baselines.nets.actions import distribution_for
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import RecurrentAgent
+from gym_demogrid.baselines.nets.weights import load_weights, weights_of
 from gym_demogrid.baselines.settings import ranged
+
+LEARNING_RATES = (1e-3, 3e-3, 3e-4)
 
 
 class RecurrentCloning(Cloning, RecurrentAgent):
     """Cloning on the network that R2D3 uses, so that it is not beaten merely for lack of memory."""
 
     @dataclass(frozen=True)
-    class Settings(Cloning.Settings):
+    class Settings:
+        learning_rate: float | None = ranged(None, 0)  # By default, swept.
         updates: int = ranged(600, 1)
         batch_size: int = ranged(16, 1)  # Episodes.
         hidden_size: int = ranged(128, 1, 4096)
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
         symmetries: bool = True  # Apply those that the env declares to the demonstrations.
         recolour: bool = False  # As in demo-ppo.
+        device: str = "cpu"
 
     network: Network
     pace = Pace(15, 0)
@@ -35,14 +40,26 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         torch.manual_seed(setup.seed)
         actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_space, actions, actions.size, self.settings.hidden_size)
+        self.network = Network(self.network_inputs(), actions, actions.size, self.settings.hidden_size)
         self.network.to(self.settings.device)
 
-    def fit(self, learning_rate: float) -> None:
+    def learn(self, env: TrainingEnv, steps: int) -> None:
+        """Tries each learning rate, and keeps what validates best."""
+        untrained, candidates = weights_of(self.network), []
+        for rate in LEARNING_RATES if self.settings.learning_rate is None else [self.settings.learning_rate]:
+            load_weights(self.network, untrained)
+            self._fit(rate)
+            candidates.append((self.choose_way_to_act(env), rate, self.get_weights()))
+        _, rate, weights = max(candidates, key=lambda candidate: candidate[0])
+        self.set_weights(weights)
+        self.chosen = {"learning_rate": rate, "greedy": self.greedy}
+
+    def _fit(self, learning_rate: float) -> None:
         setup, s = self.setup, self.settings
         assert setup.demos is not None
+        demos = with_plain_actions(setup.demos, self.network.actions.form)
         batches = DemoBatches(
-            setup.demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
+            demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
         )
         optimizer = torch.optim.Adam(self.network.parameters(), learning_rate, fused=True)
         for update in range(s.updates):
@@ -53,5 +70,6 @@ class RecurrentCloning(Cloning, RecurrentAgent):
             cloning_loss(self.network, percepts, actions).backward()
             optimizer.step()
 
-    def choose(self, outputs: torch.Tensor) -> np.ndarray:
-        return self.network.actions.mode(outputs) if self.greedy else self.network.actions.sample(outputs)
+    @property
+    def samples(self) -> bool:
+        return not self.greedy

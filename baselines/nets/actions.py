@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gym_demogrid.baselines.action_forms import Actions
 from gym_demogrid.baselines.agent import Setup
 
 NO_ACTION = -1
 
 
 class ActionDistribution(Protocol):
+    form: Actions  # Between its own actions and the env's.
     size: int  # How many outputs describe it.
     code_size: int  # How many inputs describe a previous action.
 
@@ -39,8 +41,9 @@ class ActionDistribution(Protocol):
 class Categorical:
     """One logit for each action."""
 
-    def __init__(self, count: int) -> None:
-        self.size, self.code_size = count, count + 1
+    def __init__(self, form: Actions) -> None:
+        self.form, self.size = form, int(form.space.n)
+        self.code_size = self.size + 1
 
     def none(self, *shape: int) -> np.ndarray:
         return np.full(shape, NO_ACTION)
@@ -69,4 +72,4 @@ class Categorical:
 
 
 def distribution_for(setup: Setup) -> ActionDistribution:
-    return Categorical(setup.action_count())
+    return Categorical(setup.numbered_actions())

@@ -1,5 +1,6 @@
 """The network that the recurrent learners share. Time comes first in every tensor."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,8 @@ class ResNet(nn.Module):
 
     def fit_background(self, images: Tensor) -> None:
         """Unless their mean is taken off, what never changes drowns out what does."""
-        self.background.copy_(images.float().mean(dim=0))
+        if not self.background.any():  # A saved policy that trains on keeps its own.
+            self.background.copy_(images.float().mean(dim=0))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.layers(((images - self.background) / 64).contiguous(memory_format=torch.channels_last))
@@ -70,7 +72,7 @@ class _Codes(nn.Module):
         self.register_buffer("offsets", torch.as_tensor(np.cumsum(counts) - counts), persistent=False)
 
     def forward(self, codes: Tensor) -> Tensor:
-        return self.table(codes.long().reshape(len(codes), -1) + self.offsets)
+        return self.table(codes.long().reshape(-1, len(self.offsets)) + self.offsets)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -106,7 +108,7 @@ class Network(nn.Module):
 
     def __init__(
         self,
-        observation_space: spaces.Space[Any],
+        inputs: Inputs,
         actions: ActionDistribution,
         outputs: int,
         hidden_size: int,
@@ -115,10 +117,10 @@ class Network(nn.Module):
         resnet_blocks: int = 1,
     ) -> None:
         super().__init__()
-        self.inputs, self.actions = Inputs(observation_space), actions
+        self.inputs, self.actions = inputs, actions
         self.state_size = 2 * hidden_size * recurrent
         self.readers = nn.ModuleDict(
-            {name: _reader(part, hidden_size, resnet_width, resnet_blocks) for name, part in self.inputs.parts.items()}
+            {name: _reader(part.space, hidden_size, resnet_width, resnet_blocks) for name, part in inputs.parts.items()}
         )
         self.history = nn.Linear(actions.code_size + 1, hidden_size, bias=False)
         self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
@@ -132,7 +134,9 @@ class Network(nn.Module):
         return self.history.weight.device
 
     def tensor(self, array: Any) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
+        """Never in float64, which Apple's GPUs lack."""
+        tensor = torch.as_tensor(array)
+        return (tensor.float() if tensor.dtype == torch.float64 else tensor).to(self.device)
 
     def percepts(self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray) -> Percepts:
         named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
@@ -180,5 +184,10 @@ class Network(nn.Module):
         hidden, cell = (half.to(features).contiguous() for half in state[None].chunk(2, dim=-1))
         weights = [weight.to(features) for weight in (input_weights, *other_weights)]
         plain = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": False}
-        outputs, hidden, cell = torch.lstm(features, (hidden, cell), weights, train=torch.is_grad_enabled(), **plain)  # type: ignore[call-overload]
+        if features.is_cuda:  # Autocast would run cuDNN's LSTM in float16, whose gradients need a scaler.
+            features, hidden, cell, *weights = (each.float() for each in (features, hidden, cell, *weights))
+        with torch.autocast("cuda", enabled=False) if features.is_cuda else nullcontext():
+            outputs, hidden, cell = torch.lstm(
+                features, (hidden, cell), weights, train=torch.is_grad_enabled(), **plain
+            )  # type: ignore[call-overload]
         return outputs, torch.cat([hidden[0], cell[0]], dim=-1)

@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gym_demogrid.baselines.agent import Agent, BatchPolicy
+from gym_demogrid.baselines.agent import Agent, BatchPolicy, Setup
+from gym_demogrid.baselines.nets.actions import distribution_for
+from gym_demogrid.baselines.nets.inputs import Inputs
 from gym_demogrid.baselines.nets.network import Network, Percepts
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
-from gym_demogrid.data.trees import map_leaves, stack
+from gym_demogrid.data.trees import map_leaves, pick, stack
 from gym_demogrid.wrappers.replay import SequenceBatch
 
 
@@ -40,7 +42,7 @@ class Memory:
     def percepts_of(self, observations: Any) -> Percepts:
         if self.recolourer is not None:
             observations = self.recolourer(observations)
-        now = map_leaves(lambda leaf: leaf if isinstance(leaf, list) else leaf[np.newaxis], observations)
+        now = map_leaves(lambda leaf: [leaf] if isinstance(leaf, list) else leaf[np.newaxis], observations)
         return self.network.percepts(now, self.actions[np.newaxis], self.rewards[np.newaxis])
 
     @torch.no_grad()
@@ -51,26 +53,41 @@ class Memory:
 
 
 class RecurrentAgent(Agent):
-    """Acting for an agent built on a `Network`. A subclass turns the network's outputs into actions."""
+    """Acting for an agent built on a `Network`."""
 
     network: Network
     _policy: BatchPolicy | None = None
     _reward = 0.0
 
+    @classmethod
+    def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
+        Inputs(setup.observation_space)
+        distribution_for(setup)
+
+    def network_inputs(self) -> Inputs:
+        space = self.setup.observation_space if self.recolouring is None else self.recolouring.recolourer(1).space
+        return Inputs(space, self.setup.first_format)
+
     @property
-    def network_space(self) -> Any:
-        return self.setup.observation_space if self.recolouring is None else self.recolouring.recolourer(1).space
+    def samples(self) -> bool:
+        """Whether it draws its actions, or takes the best."""
+        return False
+
+    def scores(self, outputs: Tensor) -> Tensor:
+        """Those of the network's outputs that rank the actions."""
+        return outputs
 
     def choose(self, outputs: Tensor) -> np.ndarray:
-        raise NotImplementedError
+        actions = self.network.actions
+        return (actions.sample if self.samples else actions.mode)(self.scores(outputs))
 
     def batch_policy(self, count: int) -> BatchPolicy:
         memory = Memory(self.network, count, self.recolouring)
 
-        def policy(observations: Any, rewards: Any) -> np.ndarray:
+        def policy(observations: Any, rewards: Any) -> Any:
             memory.note(memory.actions, rewards)
             memory.actions = self.choose(memory.see(observations))
-            return memory.actions
+            return self.network.actions.form.to_env(memory.actions)
 
         return policy
 
@@ -84,8 +101,8 @@ class RecurrentAgent(Agent):
     def act(self, observation: Any) -> Any:
         self._policy = self._policy or self.batch_policy(1)
         reward, self._reward = self._reward, 0.0
-        action = self._policy(stack(self.setup.observation_space, [observation]), reward)[0]
-        return action if action.ndim else action.item()
+        action = pick(self._policy(stack(self.setup.observation_space, [observation]), reward), 0)
+        return action.item() if isinstance(action, np.generic) else action
 
     def get_weights(self) -> dict[str, Any]:
         return weights_of(self.network)

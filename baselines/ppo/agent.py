@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gym_demogrid.baselines.action_forms import with_plain_actions
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.cloning.batches import DemoBatches
 from gym_demogrid.baselines.nets.actions import distribution_for
@@ -49,6 +50,8 @@ class DemoPPO(RecurrentAgent):
         device: str = "cpu"
 
     usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(0.5, 1.6e-5)
+    checkpointed = ("network", "updates")
+    updates: int = 0
     advice = {"stuck": "Try a higher cloning_decay, so that it lets go of its teacher sooner."}
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
@@ -56,7 +59,7 @@ class DemoPPO(RecurrentAgent):
         torch.manual_seed(setup.seed)
         actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_space, actions, actions.size + 1, self.settings.hidden_size)
+        self.network = Network(self.network_inputs(), actions, actions.size + 1, self.settings.hidden_size)
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
         self.network.to(self.settings.device)
@@ -64,7 +67,7 @@ class DemoPPO(RecurrentAgent):
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s, setup, network = self.settings, self.setup, self.network
-        demos = setup.demos if s.cloning_weight else None
+        demos = with_plain_actions(setup.demos, network.actions.form) if setup.demos and s.cloning_weight else None
         symmetries = setup.symmetries if s.symmetries else None
         batches = DemoBatches(demos, symmetries, self.recolouring, s.longest_cloned, setup.seed) if demos else None
         optimizer = torch.optim.Adam(network.parameters(), s.learning_rate, eps=1e-6, fused=True)
@@ -72,7 +75,7 @@ class DemoPPO(RecurrentAgent):
         collector = Collector(env.lanes(s.lanes), Memory(network, s.lanes, self.recolouring), largest_reward)
         share = -(-s.lanes // s.minibatches)
         while collector.steps < steps:
-            env.checkpoint(network, optimizer, collector, batches, RandomState(network.device))
+            env.checkpoint(self, optimizer, collector, batches, RandomState(network.device))
             rollout = collector.collect(s.rollout_length, s.gamma, s.gae_lambda)
             left = 1 - env.progress
             optimizer.param_groups[0]["lr"] = s.learning_rate * left
@@ -86,6 +89,7 @@ class DemoPPO(RecurrentAgent):
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), s.max_gradient_norm, foreach=True)
                 optimizer.step()
+            self.updates += 1
 
     def _ppo_loss(self, rollout: Rollout, entropy_weight: float) -> Tensor:
         s = self.settings
@@ -107,6 +111,10 @@ class DemoPPO(RecurrentAgent):
         value_error = (outputs[..., -1] - rollout.returns).square()
         return ((s.value_weight * value_error - gain - bonus * entropy) * shares).sum()
 
-    def choose(self, outputs: Tensor) -> np.ndarray:
-        """It is evaluated as it was trained, by sampling: a greedy policy with a small window can loop."""
-        return self.network.actions.sample(outputs[..., :-1])
+    @property
+    def samples(self) -> bool:
+        """It is evaluated as it was trained: a greedy policy with a small window can loop."""
+        return True
+
+    def scores(self, outputs: Tensor) -> Tensor:
+        return outputs[..., :-1]

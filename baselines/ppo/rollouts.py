@@ -55,7 +55,9 @@ class Collector:
         for _ in range(length):
             outputs = memory.see(self.observations)
             actions = self.network.actions.sample(outputs[:, :-1])
-            self.observations, rewards, terminated, truncated = self.lanes.step(actions)
+            self.observations, rewards, terminated, truncated = self.lanes.step(
+                self.network.actions.form.to_env(actions)
+            )
             rows.append((memory.percepts, outputs, actions, rewards, terminated, self.ended))
             memory.note(actions, rewards, restarted=self.ended)
             self.ended = terminated | truncated

@@ -48,7 +48,7 @@ class Actors:
         count, action_count = q.shape
         explores = self.rng.random(count) < self.epsilons
         actions = np.where(explores, self.rng.integers(action_count, size=count), q.argmax(axis=1))
-        observations, rewards, terminated, truncated = self.lanes.step(actions)
+        observations, rewards, terminated, truncated = self.lanes.step(self.network.actions.form.to_env(actions))
         memory.note(actions, rewards, restarted)
         states, self.state_before = self.state_before.cpu().numpy(), memory.state
         self.q = dueling(memory.see(observations))

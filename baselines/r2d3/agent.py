@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
+from gym_demogrid.baselines.action_forms import with_plain_actions
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
-from gym_demogrid.baselines.nets.actions import Categorical
+from gym_demogrid.baselines.nets.actions import distribution_for
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.r2d3.actors import Actors
@@ -35,7 +36,7 @@ class R2D3(RecurrentAgent):
     advice = {"stuck": "Try a lower demo_ratio."}
     variant: ClassVar[dict[str, Any]] = {}
     checkpointed = ("network", "updates")
-    updates = 0
+    updates: int = 0
 
     @classmethod
     def check_settings(cls, settings: dict[str, Any]) -> R2D3Settings:
@@ -49,10 +50,10 @@ class R2D3(RecurrentAgent):
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        s, actions = self.settings, Categorical(setup.action_count())
+        s, actions = self.settings, distribution_for(setup)
         self.demo_ratio = s.demo_ratio if setup.demos else 0.0
         self.network = Network(
-            setup.observation_space,
+            self.network_inputs(),
             actions,
             actions.size + 1,
             s.hidden_size,
@@ -93,12 +94,12 @@ class R2D3(RecurrentAgent):
                     actors.refresh()
 
     def _make_replay(self, steps: int) -> Replay:
-        s, setup = self.settings, self.setup
+        s, setup, form = self.settings, self.setup, self.network.actions.form
         smallest = 2 * s.actors * (s.sequence_length + 1)
         return Replay(
             setup.observation_space,
-            setup.action_space,
-            self._replayed_demos() if self.demo_ratio else None,
+            form.space,
+            with_plain_actions(self._replayed_demos(setup.demos), form) if setup.demos and self.demo_ratio else None,
             self.demo_ratio,
             capacity=max(min(s.capacity, 2 * steps), smallest),
             lanes=s.actors,
@@ -107,10 +108,9 @@ class R2D3(RecurrentAgent):
             seed=setup.seed,
         )
 
-    def _replayed_demos(self) -> Demos | None:
+    def _replayed_demos(self, demos: Demos) -> Demos:
         """Copies under the env's symmetries keep the network from simply memorizing the levels."""
-        demos, symmetries = self.setup.demos, self.setup.symmetries
-        if not demos or symmetries is None:
+        if (symmetries := self.setup.symmetries) is None:
             return demos
         size = sum(leaf.nbytes for episode in demos for leaf in leaves(episode.observations))
         copies = min(self.settings.demo_copies, MOST_COPIED_BYTES // size)
@@ -147,8 +147,8 @@ class R2D3(RecurrentAgent):
         network = self.network
         return network(network.percepts(*steps), network.tensor(states))[1].cpu().numpy()
 
-    def choose(self, outputs: torch.Tensor) -> np.ndarray:
-        return outputs[..., 1:].argmax(dim=-1).cpu().numpy()
+    def scores(self, outputs: torch.Tensor) -> torch.Tensor:
+        return outputs[..., 1:]
 
 
 class R2D2(R2D3):

@@ -20,10 +20,14 @@ class TableAgent(Agent):
     class Settings:
         max_states: int = ranged(1_000_000, 1, 10**8)  # Observations past this many are not learned.
 
+    @classmethod
+    def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
+        setup.numbered_actions()
+
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
-        self.rows = StateRows(setup.observation_space, self.settings.max_states)
-        self.table = np.zeros((self.rows.unknown + 1, setup.action_count()))
+        self.rows, self.actions = StateRows(setup.observation_space, self.settings.max_states), setup.numbered_actions()
+        self.table = np.zeros((self.rows.unknown + 1, self.actions.space.n))
 
     def demonstrated_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and action of each demonstrated step."""
@@ -32,10 +36,10 @@ class TableAgent(Agent):
         demos, find = self.setup.demos, self.rows.find
         rows = np.array([find(pick(demo.observations, at), add=True) for demo in demos for at in range(len(demo))])
         fits = rows != self.rows.unknown
-        return rows[fits], np.concatenate([demo.actions for demo in demos])[fits]
+        return rows[fits], np.concatenate([self.actions.from_env(demo.actions) for demo in demos])[fits]
 
-    def act(self, observation: Any) -> int:
-        return int(self.table[self.rows.find(observation)].argmax())
+    def act(self, observation: Any) -> Any:
+        return self.actions.to_env(int(self.table[self.rows.find(observation)].argmax()))
 
     def action_table(self) -> np.ndarray | None:
         return self.table[:-1].argmax(axis=1) if self.rows.numbered and type(self).act is TableAgent.act else None
@@ -44,6 +48,7 @@ class TableAgent(Agent):
         return {"table": self.table[: len(self.rows)], "digests": list(self.rows.by_digest)}
 
     def set_weights(self, weights: dict[str, Any]) -> None:
+        self.table[:] = 0
         self.table[: len(weights["table"])] = weights["table"]
         self.rows.by_digest = {digest: row for row, digest in enumerate(weights["digests"])}
 
@@ -98,7 +103,7 @@ class QLearning(TableAgent):
             learner, table, state, ended = self.learner, self.table, find(env.reset()[0], add=True), False
             while steps and not ended:
                 action = q_rules.choose(learner, table, demonstrated, state)
-                observation, reward, terminated, truncated, _ = env.step(action)
+                observation, reward, terminated, truncated, _ = env.step(self.actions.to_env(action))
                 following = find(observation, add=True)
                 q_rules.update(
                     learner, table, state, action, float(reward), following, bool(terminated), bool(truncated)

@@ -21,6 +21,10 @@ class SampleAverage(Agent):
     uses_demos, pace = False, Pace(0, 2e-5)
     estimated = "action_values"
 
+    @classmethod
+    def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
+        setup.action_count()
+
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         self.totals, self.counts = np.zeros((2, setup.action_count()))

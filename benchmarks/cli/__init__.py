@@ -14,7 +14,20 @@ from gym_demogrid import __version__
 from gym_demogrid.errors import DemoGridError, NeedsOptionsError, printable
 from gym_demogrid.interrupts import stops_as_interrupts
 
-COMMANDS = ("bench", "study", "compare", "record", "play", "inspect", "convert", "list", "gates", "speed")
+COMMANDS = (
+    "bench",
+    "study",
+    "compare",
+    "watch",
+    "export",
+    "record",
+    "play",
+    "inspect",
+    "convert",
+    "list",
+    "gates",
+    "speed",
+)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

@@ -3,6 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from gym_demogrid.benchmarks.notation import assignment
 from gym_demogrid.benchmarks.planning.options import USAGES, Options, Use, checked, names_for
 
 if TYPE_CHECKING:
@@ -26,6 +27,21 @@ def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
 def given_options(arguments: argparse.Namespace, use: Use) -> dict[str, Any]:
     given = {name: value for name in names_for(use) if (value := vars(arguments).get(name)) is not None}
     return {name: gather(value) if (gather := USAGES[name].gather) else value for name, value in given.items()}
+
+
+def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("policy", metavar="POLICY", help="a saved policy")
+    add("--agent", metavar="module:Class", help="its class, if it is your own agent's")
+    add(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=assignment,
+        metavar="NAME=VALUE",
+        help="replace saved settings",
+    )
 
 
 def add_recipe_options(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Describing a set of demonstrations, in numbers and as an animation."""
+"""Describing a set of demonstrations in numbers."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,17 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from PIL import Image
 
 from gym_demogrid.data.demos import Demos
-from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.replaying import Replayer, check_observation
 from gym_demogrid.data.trees import leaves
-from gym_demogrid.errors import DemoGridError
-from gym_demogrid.files import FilePath, new_file
-
-MAX_GIF_FRAMES = 1000
-LAST_FRAME_MS = 1000
 
 
 def _spread(values: Iterable[float]) -> str:
@@ -70,28 +62,3 @@ def describe(demos: Demos) -> dict[str, str]:
             f"{action}: {count / demos.total_steps:.0%}" for action, count in sorted(counts.most_common(20))
         )
     return facts
-
-
-def replay_frames(demos: Demos, episode: Episode, env: gym.Env[Any, Any]) -> Iterator[np.ndarray]:
-    """Frames of the replayed episode, evenly thinned if it is long. `env` must render as rgb_array."""
-    demos.source.check_fits(env.observation_space, env.action_space)
-    replayer, stride = Replayer(demos, env), len(episode) // MAX_GIF_FRAMES + 1
-    observation = replayer.reset(episode)[0]
-    steps = replayer.steps(episode)
-    for step in range(len(episode) + 1):
-        try:
-            check_observation(env.observation_space, episode, step, next(steps)[0] if step else observation)
-        except DemoGridError as error:
-            raise DemoGridError(f"the episode does not replay at step {step}: {error}") from None
-        if step % stride == 0 or step == len(episode):
-            frame: Any = env.render()
-            if frame is None:
-                raise DemoGridError(f"{demos.source} renders no frames")
-            yield frame
-
-
-def write_gif(path: FilePath, frames: Iterable[np.ndarray], fps: float, overwrite: bool = False) -> None:
-    first, *rest = pictures = [Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE) for frame in frames]
-    durations = [max(20, round(1000 / fps))] * (len(pictures) - 1) + [LAST_FRAME_MS]
-    with new_file(path, overwrite) as file:
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

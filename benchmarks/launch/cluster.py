@@ -11,7 +11,7 @@ from typing import Any
 
 from gym_demogrid import __version__
 from gym_demogrid.baselines.cluster import connect
-from gym_demogrid.baselines.registry import is_built_in
+from gym_demogrid.baselines.registry import class_named, is_built_in
 from gym_demogrid.benchmarks.launch.own_code import is_users, source_file
 from gym_demogrid.benchmarks.trial.contestant import Contestant
 from gym_demogrid.benchmarks.trial.problem import Problem
@@ -22,12 +22,12 @@ from gym_demogrid.errors import DemoGridError, require
 RETRIES = 3  # After a worker or its node dies.
 
 
-def _run(problem: Problem, contestant: Contestant, seed: int, version: str) -> Run:
+def _run(problem: Problem, contestant: Contestant, seed: int, is_shown: bool, version: str) -> Run:
     import gym_demogrid
 
     if gym_demogrid.__version__ != version:
         raise DemoGridError(f"a node has gym-demogrid {gym_demogrid.__version__}, and this machine has {version}")
-    return Trial(problem, contestant, seed).run()
+    return Trial(problem, contestant, seed, is_shown).run()
 
 
 def _travelling_modules() -> Iterator[ModuleType]:
@@ -48,7 +48,9 @@ def run_on_ray(trials: list[Trial], address: str) -> Generator[tuple[Trial, Any]
         # A node could not import the user's classes by their names.
         problems = {each: replace(each, recipe=each.recipe.without_names()) for each in {t.problem for t in trials}}
         contestants = {
-            id(each): each if is_built_in(each.name) else replace(each, given_class=each.agent_class())
+            id(each): each
+            if is_built_in(each.name)
+            else replace(each, given_class=each.given_class or class_named(each.name.partition("+")[0]))
             for each in {id(trial.contestant): trial.contestant for trial in trials}.values()
         }
         for module in _travelling_modules():
@@ -65,7 +67,7 @@ def run_on_ray(trials: list[Trial], address: str) -> Generator[tuple[Trial, Any]
             room = 4 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running)
             for trial in islice(waiting, max(room, 0)):
                 sent = sent_problems[trial.problem], sent_contestants[id(trial.contestant)], trial.seed
-                running[task.remote(*sent, __version__)] = trial
+                running[task.remote(*sent, trial.is_shown, __version__)] = trial
             if not running:
                 return
             (ref,), _ = ray.wait(list(running))

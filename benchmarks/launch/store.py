@@ -11,7 +11,7 @@ from gym_demogrid.baselines.adapter import full_settings
 from gym_demogrid.benchmarks.launch.fingerprints import Fingerprints, digest
 from gym_demogrid.benchmarks.report.folder import RUNS, STUDY_MARK
 from gym_demogrid.benchmarks.trial.meter import CurvePoint
-from gym_demogrid.benchmarks.trial.run import Run
+from gym_demogrid.benchmarks.trial.run import Run, Shown
 from gym_demogrid.benchmarks.trial.trial import Trial
 from gym_demogrid.data.codec import MALFORMED, decode, encode
 from gym_demogrid.files import WouldOverwriteError, clear_drafts, new_file
@@ -62,6 +62,7 @@ class RunStore:
                 run = Run(**decode((self.folder / f"{name}.run").read_bytes()))
                 run.episodes = [Score(*episode) for episode in run.episodes]
                 run.curve = [CurvePoint(*point) for point in run.curve]
+                run.shown = run.shown and Shown(*run.shown)
                 yield trial, run
 
     def add(self, trial: Trial, run: Run) -> None:

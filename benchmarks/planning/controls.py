@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from gym_demogrid.baselines.adapter import can_go_without_demos, declared, full_settings
-from gym_demogrid.baselines.agent import Agent
 from gym_demogrid.baselines.registry import find_agent, named_control
+from gym_demogrid.benchmarks.planning.contestants import has_setting
 from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.trial.contestant import DEMO_SETTINGS, Contestant, uses_demos
 from gym_demogrid.errors import DemoGridError, one_of
@@ -59,10 +59,7 @@ def _uses_demos(contestant: Contestant) -> bool:
 
 
 def _has_setting(kind: Any, name: str, value: Any) -> bool:
-    try:
-        return name not in DEMO_SETTINGS and issubclass(kind, Agent) and bool(kind.check_settings({name: value}))
-    except DemoGridError:
-        return False
+    return name not in DEMO_SETTINGS and has_setting(kind, name, value)
 
 
 def _same_learner(ours: Contestant, theirs: Contestant) -> bool:
@@ -81,10 +78,13 @@ def _same_learner(ours: Contestant, theirs: Contestant) -> bool:
 def _new_control(agent: Contestant, taken: set[str]) -> Contestant:
     control = replace(agent, family=f"{agent.family}-control", gets_demos=False)
     if name := named_control(agent.name):
-        settings = {k: v for k, v in agent.settings.items() if _has_setting(find_agent(name), k, v)}
-        swept = {k: v for k, v in agent.swept.items() if k in settings}
+        kind = find_agent(name, agent.given_class)
+        settings = {k: v for k, v in agent.settings.items() if _has_setting(kind, k, v)}
+        swept = {k: v for k, v in agent.swept.items() if k.partition(".")[0] in settings}
         family = name if agent.family == agent.name and not settings and name not in taken else control.family
-        control = Contestant(name, settings, None, family, swept)
+        control = Contestant(
+            name, settings, agent.given_class, family, swept, gets_demos=not declared(kind, "uses_demos")
+        )
     if control.label in taken:
         raise DemoGridError(f"{control.label} is taken, so {agent.label} cannot have a control of that name")
     return control

@@ -85,7 +85,7 @@ def _seeds(name: str, given: Any) -> tuple[int, ...] | str:
 
 
 def _by_agent(assignments: list[tuple[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A setting that names no agent goes under "", for the only one."""
+    """By what comes before the last dot, which may be nothing. `addressed` finds the agents' labels in that."""
     settings: dict[str, dict[str, Any]] = {}
     for path, value in assignments:
         agent, _, name = path.rpartition(".")
@@ -195,6 +195,12 @@ class Options:
         Use.TRAINING | Use.PER_AGENT,
         read=float,
         metavar="P",
+    )
+    start_from: Annotated[str, _TEXT] | None = option(
+        "a saved policy to train on from; it gives the default agent, settings and env",
+        Use.TRAINING,
+        metavar="POLICY",
+        clean=_path,
     )
     demos: Any = option(
         "a file or minari:ID; default: the env's demonstrator records some", Use.TRAINING | Use.SWEEP, metavar="FILE"

@@ -10,9 +10,11 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 
 from gym_demogrid.baselines.policies import policy_path
+from gym_demogrid.baselines.saving import read_policy
 from gym_demogrid.benchmarks.analysis.answers import LOOKS
-from gym_demogrid.benchmarks.planning.contestants import contestants_of, usual_agents
+from gym_demogrid.benchmarks.planning.contestants import agent_of, contestants_of, usual_agents
 from gym_demogrid.benchmarks.planning.controls import with_controls
+from gym_demogrid.benchmarks.planning.demo_buffers import with_buffers_demos
 from gym_demogrid.benchmarks.planning.options import AUTO, MAX_RUNS, Options
 from gym_demogrid.benchmarks.planning.problems import Problems, faced_by, usual_steps
 from gym_demogrid.benchmarks.trial.contestant import Contestant
@@ -35,6 +37,7 @@ class Plan:
         options = self.options
         named = [
             options.demos,
+            options.start_from,
             options.all_env_kwargs.get("map_path"),
             *(v for vs in options.sweep.values() for v in vs),
         ]
@@ -56,9 +59,12 @@ def make_plan(options: Options) -> Plan:
     options = options.changed(transfer=options.transfer or any(path[0] in ("env_kwargs", "wrappers") for path in swept))
     if options.seeds == AUTO and options.policies:
         raise DemoGridError("seeds=auto is for agents and their controls; give policies a number of seeds")
+    options, start = with_buffers_demos(options), read_policy(options.start_from) if options.start_from else None
+    if start and not options.agents:
+        options = options.changed(agents=(agent_of(start),))
     chooses = not (options.agents or options.policies or options.is_study)
-    contestants = [] if chooses else contestants_of(options)
-    maker = Problems(contestants)
+    contestants = [] if chooses else contestants_of(options, start)
+    maker = Problems(contestants, start)
     sections = _sections(maker, product(envs, list(_variants(options, swept))))
     problems = [problem for problem, _, _ in sections]
     if chooses:
@@ -84,7 +90,7 @@ def make_plan(options: Options) -> Plan:
             theirs = theirs.changed(steps=usual)
         faced = problem if theirs is variant else replace(maker.make(env, theirs, problem.swept), env=problem.env)
         faced = faced_by(contestant, faced, options.transfer)
-        trials += [Trial(faced, contestant, seed) for seed in seeds[contestant.label]]
+        trials += [Trial(faced, contestant, seed, at == 0) for at, seed in enumerate(seeds[contestant.label])]
     return Plan(options, problems, trials)
 
 

@@ -7,21 +7,27 @@ from typing import Any, NamedTuple
 
 from gymnasium.envs.registration import EnvSpec
 
-from gym_demogrid.baselines.adapter import declared
-from gym_demogrid.baselines.policies import check_policy, trained_on
+from gym_demogrid.baselines.adapter import build_agent, declared, hooks_of, start_from
+from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.policies import check_policy, check_trained_on, trained_on
+from gym_demogrid.baselines.registry import is_built_in
+from gym_demogrid.baselines.saving import SavedPolicy
 from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.planning.survey import reports_success, survey
 from gym_demogrid.benchmarks.trial.contestant import Contestant
 from gym_demogrid.benchmarks.trial.problem import Budget, Problem, Script, Traits
 from gym_demogrid.benchmarks.trial.traces import plotted_axes
+from gym_demogrid.data.codec import MALFORMED
 from gym_demogrid.data.collect import no_success_rule
 from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.recipes.fitting import Fitted, fit_to_recipe
 from gym_demogrid.recipes.naming import named
+from gym_demogrid.recipes.offers import symmetries_of
 from gym_demogrid.recipes.rebuilding import rebuild
 from gym_demogrid.recipes.recipe import Recipe
+from gym_demogrid.seeding import globals_kept
 
 USUAL_ENV = "DemoGrid-v0"
 LONGEST_EPISODE = 10_000  # Unless the env's time limit, or twice a demonstration, is longer.
@@ -37,9 +43,9 @@ class _Surveyed(NamedTuple):
 class Problems:
     """Makes a plan's problems. Files are read, and envs tried, only once for all that share them."""
 
-    def __init__(self, contestants: Sequence[Contestant]) -> None:
+    def __init__(self, contestants: Sequence[Contestant], start: SavedPolicy | None = None) -> None:
         sources = (trained_on(contestant.settings.get("policy")) for contestant in contestants)
-        self._policys_source = next(filter(None, sources), None)
+        self._start, self._policys_source = start, start.setup.source if start else next(filter(None, sources), None)
         self._load, self._reports_success = cache(as_demos), cache(reports_success)
         self._surveyed: dict[Any, _Surveyed] = {}
 
@@ -71,6 +77,7 @@ class Problems:
             curve_episodes=options.curve_episodes,
             longest_episode=max(LONGEST_EPISODE, evaluation.time_limit or 0, *longest),
             axes=plotted_axes(training.source.observation_space, options.axes),
+            start=self._start,
             notes=tuple(recorded.notes if recorded else ()),
             swept=swept,
         )
@@ -78,9 +85,10 @@ class Problems:
     def _survey(self, env: Any, options: Options, demos: Demos | None) -> _Surveyed:
         if demos is not None and not demos:
             raise DemoGridError("the demonstrations hold no episodes")
-        known = self._policys_source if demos is None else demos.source
-        if demos is None and known and env is not None and not known.wrappers:
-            known = replace(known, env_kwargs={})  # A policy is played on the env that was named, as it was named.
+        known = self._policys_source if demos is None or self._start else demos.source
+        if known and known is self._policys_source and env is not None and not known.wrappers:
+            # A policy is played on the env that was named, as it was named.
+            known = replace(known, env_kwargs={}) if demos is None else demos.source
         given = options.all_env_kwargs, options.wrappers, options.success, options.transfer
         recipe, training = survey(rebuild(known, env if env or known else USUAL_ENV, *given))
         recipe.success.check_usable()
@@ -122,12 +130,29 @@ def faced_by(contestant: Contestant, problem: Problem, transfer: bool) -> Proble
                 f"{contestant.label} needs demonstrations, and {problem.env} has no demonstrator. "
                 "Record some and pass them as demos (--demos FILE)"
             )
-        return problem
+        try:
+            hooks_of(contestant.agent_class()).check_fits(Setup(problem.source), contestant.settings)
+            return problem if problem.start is None else _with_start(contestant, problem, problem.start, transfer)
+        except DemoGridError as error:
+            raise DemoGridError(f"{contestant.label} cannot run on {problem.env}: {error}") from None
     policy = contestant.settings["policy"]
     with problem.recipe.make() as env:
         notes = tuple(f"{contestant.label} {note}" for note in check_policy(policy, env, transfer))
     source = trained_on(policy)
     return replace(problem, recipe=replace(problem.recipe, statistics=source.statistics if source else {}), notes=notes)
+
+
+def _with_start(contestant: Contestant, problem: Problem, start: SavedPolicy, transfer: bool) -> Problem:
+    with problem.recipe.make() as env:
+        notes = check_trained_on(start.setup.source, env, transfer)
+        setup = Setup(problem.source, symmetries=symmetries_of(env), first_format=problem.first_format)
+    if is_built_in(contestant.name):
+        try:
+            with globals_kept():
+                start_from(build_agent(contestant.agent_class(), setup, contestant.settings), start.weights)
+        except (*MALFORMED, RuntimeError):
+            raise DemoGridError(f"the weights to start from, which are {start.name}'s, do not fit it") from None
+    return replace(problem, notes=(*problem.notes, *(f"training starts from a policy that {note}" for note in notes)))
 
 
 def _name(recipe: Recipe, source: Source) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gym_demogrid.benchmarks.planning.contestants import labelled
+from gym_demogrid.baselines.settings import merged
+from gym_demogrid.benchmarks.planning.contestants import addressed, labelled
 from gym_demogrid.benchmarks.planning.options import USAGES, Options, Use, check, names_for
 from gym_demogrid.benchmarks.planning.shipped import shipped_studies
 from gym_demogrid.data.demos import MINARI
@@ -89,7 +90,7 @@ def _value(name: str, given: Any, folder: Path) -> Any:
         raise DemoGridError(f"sweep must be a table, as in [sweep]; got {value!r}")
     if name == "demos" and not isinstance(value, str):
         raise DemoGridError(f"demos must be text; got {value!r}")
-    if name == "map" or (name == "demos" and not value.startswith(MINARI)):
+    if name in ("map", "start_from") or (name == "demos" and not value.startswith(MINARI)):
         return folder / Path(value.replace("\\", "/")).expanduser()
     if name in ("env_kwargs", "eval_env_kwargs"):
         if misplaced := set(value) & set(_NEVER_ENV_ARGS):
@@ -103,6 +104,7 @@ def _sweep(table: Mapping[str, Any], folder: Path) -> Iterator[tuple[tuple[str, 
     for path, values in _leaves(table, ()):
         name, key = ".".join(path), one_of("key in the sweep:", path[0], keys)
         form = _SWEEP_FORMS.get(key, key)
+        path = (*path[:2], ".".join(path[2:])) if key == "settings" and len(path) > 3 else path
         if len(path) != len(form.split(".")) or not isinstance(values, list) or not values:
             raise DemoGridError(f"cannot sweep {name} over {values!r}: write {form} = [VALUE, ...]")
         if len(set(map(str, values))) < len(values):
@@ -130,13 +132,14 @@ def overridden(study: Options, given: dict[str, Any]) -> Options:
         set(entered).difference(kept),
         {name: v for name, v in given.items() if name != "agents" and (v != () or name == "wrappers")},
     )
+    changes |= {"settings": addressed(changes["settings"], list(entered))} if "settings" in changes else {}
     replaced = {*changes, *(("steps", "episodes") if {"steps", "episodes"} & set(changes) else ())}
     fixed: set[tuple[str, ...]] = {(name,) for name in replaced}
     fixed |= {("env_kwargs", name) for name in changes.get("env_kwargs", ())}
     fixed |= {("settings", label, name) for label, own in changes.get("settings", {}).items() for name in own}
     settings = {label: dict(own) for label, own in study.settings.items() if label not in dropped}
     for label, own in changes.get("settings", {}).items():
-        settings.setdefault(label, {}).update(own)
+        settings[label] = merged(settings.get(label, {}), own)
     return study.changed(
         **changes
         | {name: vars(study)[name] | changes.get(name, {}) for name in ("env_kwargs", "eval_env_kwargs")}

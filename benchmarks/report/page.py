@@ -15,6 +15,7 @@ from gym_demogrid.benchmarks.analysis import tables
 from gym_demogrid.benchmarks.analysis.across_tasks import across_tasks
 from gym_demogrid.benchmarks.analysis.findings import ranking
 from gym_demogrid.benchmarks.report.board import policy_arrows
+from gym_demogrid.benchmarks.report.clips import clips_of
 from gym_demogrid.benchmarks.report.curves import learning_curves, stage_curves, sweep_curves, value_curves
 from gym_demogrid.benchmarks.report.distributions import return_histograms, visit_maps
 from gym_demogrid.benchmarks.report.effects import ANSWER_COLOURS, effect_plot
@@ -75,6 +76,7 @@ def render_report(results: "Results") -> Report:
         options=results.plan.options,
         figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},
         cut_short=cut_short,
+        clips=clips_of(results.summaries),
         most_drawn=len(COLOURS),
         across_tasks=across_tasks(results.summaries),
         tables=tables,

@@ -32,4 +32,4 @@ class Contestant:
         return qualified(self.family, describe(self.swept))
 
     def agent_class(self) -> Any:
-        return self.given_class or find_agent(self.name)
+        return find_agent(self.name, self.given_class)

@@ -9,9 +9,10 @@ import numpy as np
 from gym_demogrid.baselines.agent import Agent, BatchPolicy
 from gym_demogrid.benchmarks.trial.allowance import Way
 from gym_demogrid.benchmarks.trial.problem import Problem
+from gym_demogrid.benchmarks.trial.run import Shown
 from gym_demogrid.benchmarks.trial.tables import TableForm
 from gym_demogrid.benchmarks.trial.traces import MOST_VISITS
-from gym_demogrid.data.trees import snapshot
+from gym_demogrid.data.trees import snapshot, stack
 from gym_demogrid.lanes import Lanes, Reset, make_lanes
 from gym_demogrid.playing import play
 from gym_demogrid.recipes.layers import Env
@@ -77,6 +78,11 @@ class Evaluator:
         if seen is not None:
             seen += trail[:-1]  # Those that it acted on.
         return self._scored.score()
+
+    def shown(self, agent: Agent, reset: Reset) -> Shown:
+        observation = self._scored.reset(seed=reset.seed, options=reset.options)[0]
+        actions = [action for action, _ in islice(play(self._scored, agent, observation), self._longest)]
+        return Shown(*reset, stack(self.env.action_space, actions), len(actions), self._scored.score().episode_return)
 
     def _play_together(self, policy: BatchPolicy, resets: Sequence[Reset]) -> list[Score]:
         count = len(resets)

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import count, islice
 from typing import NamedTuple
 
+from gym_demogrid.baselines.saving import SavedPolicy
 from gym_demogrid.benchmarks.notation import describe, qualified
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.data.demos import Demos
@@ -71,6 +72,7 @@ class Problem:
     curve_episodes: int | None  # At each point; None is as many as the run can afford.
     longest_episode: int  # Where we cut one that the env has not ended.
     axes: dict[str, int]  # The numbers of a Box observation that visits are drawn on.
+    start: SavedPolicy | None = None  # Where training begins.
     notes: tuple[str, ...] = ()
     swept: dict[str, str] = field(default_factory=dict)  # The swept values, as text.
 
@@ -85,6 +87,10 @@ class Problem:
     @property
     def source(self) -> Source:
         return self.training.source
+
+    @property
+    def first_format(self) -> bool:
+        return self.start is not None and self.start.setup.first_format
 
     @property
     def trains(self) -> bool:

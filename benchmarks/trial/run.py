@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,16 @@ from gym_demogrid.benchmarks.trial.meter import CurvePoint
 from gym_demogrid.recipes.scoring import Score
 
 SUCCESS_BAR = 0.75
+
+
+class Shown(NamedTuple):
+    """An evaluation episode, for the report to play again."""
+
+    seed: int | None
+    options: dict[str, Any] | None
+    actions: Any
+    steps: int
+    episode_return: float
 
 
 @dataclass
@@ -50,6 +60,7 @@ class Run:
     demo_visits: np.ndarray | None = field(default=None, repr=False)
     actions: np.ndarray | None = field(default=None, repr=False)
     estimates: list[list[float]] = field(default_factory=list, repr=False)  # A bandit learner's, along the curve.
+    shown: Shown | None = field(default=None, repr=False)
 
     @property
     def task(self) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gym_demogrid.baselines.adapter import build_agent, settings_as_dict
+from gym_demogrid.baselines.adapter import build_agent, settings_as_dict, start_from
 from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.baselines.saving import policy_bytes
 from gym_demogrid.benchmarks.trial.allowance import Allowance
@@ -19,11 +19,13 @@ from gym_demogrid.benchmarks.trial.contestant import Contestant, uses_demos
 from gym_demogrid.benchmarks.trial.evaluation import Evaluator
 from gym_demogrid.benchmarks.trial.meter import BudgetSpent, CurvePoint, Meter, means, success_rate
 from gym_demogrid.benchmarks.trial.problem import Problem
-from gym_demogrid.benchmarks.trial.run import SUCCESS_BAR, Run
+from gym_demogrid.benchmarks.trial.run import SUCCESS_BAR, Run, Shown
 from gym_demogrid.benchmarks.trial.traces import chosen_actions, demonstrated_observations, places_of
 from gym_demogrid.benchmarks.trial.training_env import RunEnv
+from gym_demogrid.data.codec import storable
 from gym_demogrid.demonstrators import demonstrator_on
 from gym_demogrid.errors import DemoGridError
+from gym_demogrid.lanes import Reset
 from gym_demogrid.recipes.fitting import Fitted
 from gym_demogrid.recipes.offers import symmetries_of
 from gym_demogrid.recipes.recipe import LIMIT
@@ -41,6 +43,7 @@ class Trial:
     problem: Problem
     contestant: Contestant
     seed: int
+    is_shown: bool = False  # The report shows one of its episodes.
 
     def run(
         self, progress_file: Path | None = None, reraise: bool = False, started: Callable[[Meter], None] | None = None
@@ -84,10 +87,13 @@ class _Running:
         teacher = partial(demonstrator_on, self.evaluator.env) if problem.evaluation.usual_script else None
         demos = self.fitted.demos if self.fitted and trial.contestant.gets_demos else None
         self.setup = Setup(problem.source, demos, trial.seed, problem.error_rate, symmetries_of(self.env), teacher)
+        self.setup = replace(self.setup, first_format=problem.first_format)
         watched = problem.evaluation.usual_validation if problem.curve_episodes is None else problem.curve_episodes
         self.watched = problem.resets(trial.seed, Purpose.VALIDATION, watched)
         self.meter = Meter(problem.budget, problem.most_steps, self._watch, self._should_stop)
         self.agent = build_agent(agent_class, self.setup, trial.contestant.settings)
+        if problem.start:
+            start_from(self.agent, problem.start.weights)
         self.uses_demos = bool(demos) and uses_demos(self.agent, _plain_settings(self.agent, trial.contestant))
         longest = problem.evaluation.time_limit or problem.longest_episode
         self.allowance = Allowance(self.evaluator.way(self.agent), watched, len(problem.starts) or 1, longest)
@@ -149,6 +155,11 @@ class _Running:
         )
         with env, suppress(BudgetSpent):
             self.agent.learn(env, self.problem.most_steps)
+        if self.agent.updates == 0 and not self.meter.stopped:
+            raise DemoGridError(
+                f"it made no update in its {self.meter.steps:,} steps, so there is nothing to evaluate. "
+                "Give it a larger budget, or settings that start its learning sooner"
+            )
 
     def finish(self, progress_file: Path | None) -> Run:
         trial, problem, agent, meter = self.trial, self.problem, self.agent, self.meter
@@ -186,7 +197,20 @@ class _Running:
             policy=policy_bytes(
                 agent, trial.contestant.name, replace(self.setup, source=source), trial.contestant.settings
             ),
+            shown=self._shown(resets[0]),
         )
+
+    def _shown(self, reset: Reset) -> Shown | None:
+        env = self.evaluator.env
+        if not (
+            self.trial.is_shown
+            and self.problem.evaluation.follows_seeds
+            and "rgb_array" in env.metadata.get("render_modes", ())
+        ):
+            return None
+        with suppress(DemoGridError):  # An agent that strays from the action space loses a figure, not the run.
+            return Shown(*storable(list(self.evaluator.shown(self.agent, reset))))
+        return None
 
 
 def _training_columns(meter: Meter) -> dict[str, Any]:

@@ -119,3 +119,10 @@ def storable(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(storable, value))
         return Unstored(type(value).__name__)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether all of a value that was read back had been stored."""
+    if isinstance(value, dict | list | tuple):
+        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, Unstored)

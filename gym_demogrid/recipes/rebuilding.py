@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from gym_demogrid.data.codec import Unstored
+from gym_demogrid.data.codec import is_plain
 from gym_demogrid.data.source import Source, same_wrappers
 from gym_demogrid.errors import NeedsOptionsError
 from gym_demogrid.recipes.layers import is_passive
@@ -57,7 +57,7 @@ def _stored_kwargs(source: Source, given: Mapping[str, Any]) -> dict[str, Any]:
     if any(name in _READS_FRAMES for name, _ in source.wrappers):
         kwargs["render_mode"] = "rgb_array"
     for name, value in kwargs.items():
-        if not _is_plain(value) and name not in given:
+        if not is_plain(value) and name not in given:
             raise NeedsOptionsError(
                 f"cannot make {source.env_id} again: its {name} was not plain data",
                 _options(source, "--env", "--env-arg") or ["--env", "MODULE:FUNCTION"],
@@ -95,13 +95,7 @@ def _own_wrapper(wrapper: Any) -> NamedWrapper | None:
     # One such as RecordVideo is never in a real file, and would write where the file said.
     if kind is None or (is_passive(name) and name != "TimeLimit") or not isinstance(kwargs, dict):
         return None
-    return NamedWrapper(wrapper_text(name, kwargs), kind, (), kwargs) if _is_plain(kwargs) else None
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, Unstored)
+    return NamedWrapper(wrapper_text(name, kwargs), kind, (), kwargs) if is_plain(kwargs) else None
 
 
 def _options(source: Source, *names: str) -> list[str]:
@@ -114,7 +108,7 @@ def _env_by_guess(source: Source) -> list[str]:
 
 def _wrapper_by_guess(wrapper: Any) -> str:
     name, kwargs = wrapper
-    if not _is_plain(kwargs):
+    if not is_plain(kwargs):
         return f"MODULE:FUNCTION_THAT_APPLIES_{name.rpartition(':')[2]}"
     if not _own_wrapper(wrapper) and name.rpartition(":")[0] in ("", "__main__"):
         name = f"MODULE:{name.rpartition(':')[2]}"

@@ -13,7 +13,7 @@ from gym_demogrid.demonstrators import demonstrator_on, make_demonstrator
 from gym_demogrid.engine import cells as c
 from gym_demogrid.engine.batch import GridBatch
 from gym_demogrid.errors import DemoGridError, whole_number
-from gym_demogrid.playing import play
+from gym_demogrid.playing import as_policy, play
 from gym_demogrid.recipes.offers import compiled_form
 from gym_demogrid.recipes.recipe import EnvName, Recipe
 from gym_demogrid.tasks.shortcuts import search_for_successes
@@ -55,7 +55,7 @@ def _demonstrate(env: Task, count: int, error_rate: float) -> Iterator[tuple[int
     """For each seed, the episode's length, and its last stage if it succeeded or else -1."""
     teacher = demonstrator_on(env, error_rate, seed=0)
     for seed in range(count):
-        infos = [step[-1] for _, step in play(env, teacher, env.reset(seed=seed)[0])]
+        infos = [step[-1] for _, step in play(env, as_policy(teacher), env.reset(seed=seed)[0])]
         yield len(infos), infos[-1]["stage"] if infos[-1]["is_success"] else -1
 
 

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 from gym_demogrid import Demos, collect_demos
 from gym_demogrid.baselines import Setup, find_agent
+from gym_demogrid.baselines.action_forms import Actions
 from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
 from gym_demogrid.baselines.nets.actions import Categorical
+from gym_demogrid.baselines.nets.inputs import Inputs
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import sequence_percepts, unroll
 from gym_demogrid.baselines.ppo.rollouts import Rollout, advantages_of
@@ -25,6 +27,10 @@ from helpers import TINY_R2D3, CountingEnv, CueTeacher, balance, counting_demos,
 
 def train(env, agent, seeds=(0,), settings=None, **kwargs):
     return bench(env, agent, seeds, settings={agent: settings or {}}, debug=True, progress=False, **kwargs).runs
+
+
+def small_network(space, actions, outputs):
+    return Network(Inputs(space), Categorical(Actions(gym.spaces.Discrete(actions))), outputs, 8)
 
 
 def h(x):
@@ -110,7 +116,7 @@ def test_demo_ppos_loss_matches_a_plain_loop():
 def test_cloning_batches_line_up_and_their_loss_leaves_out_padding():
     demos = Demos([*counting_demos(1, 5), *counting_demos(2, 2)], CountingEnv())
     demos[2].success = False
-    network, batches = Network(demos.observation_space, Categorical(3), 4, 8), DemoBatches(demos, None, None, 3, 0)
+    network, batches = small_network(demos.observation_space, 3, 4), DemoBatches(demos, None, None, 3, 0)
     assert [piece.actions.tolist() for piece in batches.pieces] == [[0, 1], [0, 1], [0, 1, 2]]
     percepts, actions = next(drawn for drawn in iter(lambda: batches.draw(network, 6), 0) if (drawn[1] < 0).any())
     step, real, losses = percepts.observations["input000"][..., 1], actions >= 0, []
@@ -132,7 +138,7 @@ def test_every_piece_is_cloned_equally_often():
 
 
 def test_the_network_forgets_at_an_episodes_end():
-    network = Network(gym.spaces.Discrete(5), Categorical(2), 3, 8)
+    network = small_network(gym.spaces.Discrete(5), 2, 3)
     percepts = network.percepts(np.arange(5)[:, None], np.zeros((5, 1)), np.zeros((5, 1)))
     ends = torch.tensor([[False], [False], [True], [False], [False]])
     through = network(percepts._replace(ends=ends), torch.ones(1, 16))[0]
@@ -143,7 +149,7 @@ def test_the_network_forgets_at_an_episodes_end():
 def test_burn_in_passes_no_gradient_unless_it_starts_the_episode():
     spaces = CountingEnv.observation_space, CountingEnv.action_space
     batch = Replay(*spaces, counting_demos(1, 8), 1.0, 100, sequences=Sequences(4, 2, 2), seed=0).sample_sequences(12)
-    network = Network(spaces[0], Categorical(3), 3, 8)
+    network = small_network(spaces[0], 3, 3)
     percepts = sequence_percepts(network, batch)
     percepts.previous_rewards.requires_grad_()
     unroll(network, percepts, batch, 2, stored_states=False)[-1].sum().backward()
@@ -220,13 +226,10 @@ def test_the_quick_agents_reach_the_bar_on_the_five_starts(agent):
 
 @pytest.mark.parametrize("agent", ["bc", "dqn-demos"])
 def test_demonstrations_from_other_envs(agent):
-    settings = {"updates": 300, "learning_rate": 3e-3} if agent == "bc" else {}
     lake = collect_demos("FrozenLake-v1", 1, policy=cross_the_lake, seed=0, is_slippery=False)
-    assert train(None, agent, demos=lake, steps=4000, settings=settings, eval_episodes=3)[0].success_rate == 1
+    assert train(None, agent, demos=lake, steps=4000, eval_episodes=3)[0].success_rate == 1
     poles = collect_demos("CartPole-v1", 5, policy=balance, seed=0)
-    assert train(None, agent, demos=poles, steps=8000, settings=settings, eval_episodes=10)[0].mean_return > (
-        400 if agent == "bc" else 80
-    )
+    assert train(None, agent, demos=poles, steps=8000, eval_episodes=10)[0].mean_return > (400 if agent == "bc" else 80)
 
 
 def cue_demos():

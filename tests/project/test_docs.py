@@ -7,6 +7,7 @@ import pytest
 
 from gym_demogrid import Demos, collect_demos
 from gym_demogrid.baselines import Setup, find_agent, save_policy
+from gym_demogrid.baselines.nets.words import bags_of
 from gym_demogrid.benchmarks import Results, api
 from gym_demogrid.benchmarks.cli import make_parser
 from gym_demogrid.benchmarks.cli.arguments import recipe_of
@@ -68,3 +69,9 @@ def test_links_lead_to_files():
         (page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_rule_for_text_is_the_networks():
+    found = {}
+    exec(python_blocks(ROOT / "docs/policies.md")[-1], found)
+    assert (found["bag_of_words"]("Öffne die Tür, then go") == bags_of("Öffne die Tür, then go")).all()

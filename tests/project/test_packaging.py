@@ -3,6 +3,8 @@ import configparser
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from helpers import python
 
@@ -121,3 +123,15 @@ print(kernels.step_first.stats.cache_path, repr(numba.config.CACHE_DIR))
 """
     folder, setting = python(script, XDG_CACHE_HOME=str(Path.cwd()), NUMBA_CACHE_DIR="").split()
     assert Path(folder).parent == Path.cwd() / "gym-demogrid" and setting == "''"
+
+
+def test_the_lowest_constraints_are_the_declared_bounds():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    lines = (config["options"]["install_requires"] + config["options.extras_require"]["contrib"]).split("\n")
+    needs = [need for need in map(Requirement, filter(None, lines)) if need.specifier and not need.marker]
+    declared = {
+        need.name: Version(bound.version) for need in needs for bound in need.specifier if bound.operator == ">="
+    }
+    pins = (line.split("==") for line in (ROOT / "constraints/lowest.txt").read_text().splitlines()[1:])
+    assert {name: Version(version) for name, version in pins} == declared

@@ -198,3 +198,18 @@ def test_demonstrations_that_do_not_replay_are_refused_as_starts():
     demos[0].seed = 1
     with pytest.raises(DemoGridError, match=r"demonstration 0: the observation differs"):
         ResetToDemoState(gym.make("CartPole-v1"), demos, share=1).reset()
+
+
+@pytest.mark.parametrize("name", ["RecordEpisodeStatistics", "DictInfoToList"])
+def test_a_vector_env_inside_a_wrapper_of_infos(name):
+    wrappers = gym.wrappers.vector if HAS_NATIVE_VECTOR else gym.wrappers
+    wrap = getattr(wrappers, name, None) or wrappers.VectorListInfo
+    envs = gym.vector.SyncVectorEnv([lambda: gym.make("DemoGrid-v0", size=2)] * 2)
+    envs = RecordDemonstrations(wrap(envs), "mine.demos", info_keys=["is_success"])
+    envs.reset(seed=0)
+    for action in (1, 3):
+        envs.step(np.array([action, action]))
+    envs.close()
+    demos = Demos.load("mine.demos")
+    assert [(e.success, [info["is_success"] for info in e.infos]) for e in demos] == [(True, [False, False, True])] * 2
+    assert not demos.source.wrappers and demos.verify() == []

@@ -6,14 +6,31 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from stable_baselines3 import DQN, SAC
+from stable_baselines3 import DQN, PPO, SAC, TD3
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize, VecTransposeImage
 
 from gym_demogrid import DemoGridError, collect_demos
-from gym_demogrid.wrappers import Priorities
-from gym_demogrid.wrappers.sb3 import DemoReplayBuffer, PrioritizedDQN, make_sb3_vec_env
+from gym_demogrid.wrappers import LinearSchedule, Priorities
+from gym_demogrid.wrappers.sb3 import (
+    DemoHerReplayBuffer,
+    DemoReplayBuffer,
+    PrioritizedDQN,
+    StartFromClone,
+    make_sb3_vec_env,
+)
 from gym_demogrid.wrappers.sb3.prioritized_dqn import margin_loss
-from helpers import FIRST_DEMO, CountingEnv, SampledEnv, balance, counting_demos, play, random_demos
+from helpers import (
+    FIRST_DEMO,
+    CountingEnv,
+    SampledEnv,
+    balance,
+    counting_demos,
+    needs_native_vector,
+    play,
+    random_demos,
+)
+from own_envs import Reach, reach
 
 SMALL = {"buffer_size": 1000, "learning_starts": 20, "seed": 0, "device": "cpu"}
 
@@ -201,3 +218,110 @@ def test_prioritized_dqn_takes_dict_images_several_envs_and_vec_normalize():
     assert model._n_updates > 2 and model.replay_buffer.replay.sample(64).weights.min() < 1
     with pytest.raises(DemoGridError, match="in this order"):
         trained(bare)
+
+
+def test_demonstrations_from_another_env_need_transfer():
+    demos, env = collect_demos("DemoGrid-v0", 1, size=4), gym.make("FrozenLake-v1")
+    with pytest.raises(DemoGridError, match="not FrozenLake"):
+        mixed(env, demos)
+    model = DQN(
+        "MlpPolicy", env, replay_buffer_class=DemoReplayBuffer, replay_buffer_kwargs={"demos": demos, "transfer": True}
+    )
+    assert model.replay_buffer.replay.demo_count == demos.total_steps
+
+
+@needs_native_vector
+def test_n_step_returns_take_the_models_gamma():
+    mixing = {"demos": counting_demos(), "demo_ratio": 1.0, "n_steps": 2}
+    model = DQN(
+        "MlpPolicy", CountingEnv(), gamma=0.5, replay_buffer_class=DemoReplayBuffer, replay_buffer_kwargs=mixing
+    )
+    model.save("model")
+    for each, gamma in [(model, 0.5), (DQN.load("model", gamma=0.25), 0.25)]:
+        samples = each.replay_buffer.sample(200)
+        first = samples.observations[:, 1] == 0
+        assert set(samples.rewards[first, 0].tolist()) == {1 + 2 * gamma} and set(
+            samples.discounts[first, 0].tolist()
+        ) == {gamma**2}
+
+
+def test_a_schedule_that_has_ended_stays_so_after_loading():
+    mixed(CountingEnv(), counting_demos(), LinearSchedule(0.9, 0, 60)).learn(64).learn(8).save("model")
+    model = DQN.load("model", CountingEnv()).learn(8, reset_num_timesteps=False)
+    assert model.replay_buffer.replay.steps == 80 and not model.replay_buffer.replay.sample(500).is_demo.any()
+
+
+def test_loading_a_prioritized_dqn_takes_its_own_arguments():
+    PrioritizedDQN("MlpPolicy", CountingEnv(), n_steps=2, **SMALL).learn(24).save("model")
+    kept = PrioritizedDQN.load("model", CountingEnv())
+    changed = PrioritizedDQN.load("model", CountingEnv(), demos=counting_demos(), demo_ratio=0.7, n_steps=3).learn(24)
+    assert (kept.return_steps, kept.replay_buffer.demos, changed.return_steps) == (2, None, 3)
+    assert changed.replay_buffer.replay.sample(4000).is_demo.mean() == pytest.approx(0.7, abs=0.03)
+
+
+@pytest.mark.parametrize("env_id", ["DemoGrid-v0", "DemoGrid-Baseball-v0"])
+def test_vec_normalize_may_normalize_images(env_id):
+    demos = collect_demos(env_id, 1, seed=0, obs_mode="pixels")
+    envs = VecNormalize(VecTransposeImage(DummyVecEnv([partial(gym.make, env_id, obs_mode="pixels")])))
+    nested = isinstance(envs.observation_space, spaces.Dict)
+    plain = {"policy_kwargs": {"normalize_images": False}, "batch_size": 4}
+    model = mixed(envs, demos, 1.0, policy="MultiInputPolicy" if nested else "CnnPolicy", **plain).learn(28)
+    seen, recorded = model.replay_buffer.sample(4, envs).observations, demos[0].observations
+    frames = (recorded["pixels"] if nested else recorded).transpose(0, 3, 1, 2)
+    expected = envs.normalize_obs({**recorded, "pixels": frames})["pixels"] if nested else envs.normalize_obs(frames)
+    assert all(any(np.allclose(one, each) for each in expected) for one in (seen["pixels"] if nested else seen).numpy())
+    model.save("model")
+    assert DQN.load("model").observation_space == model.observation_space
+
+
+def test_hindsight_relabels_demonstrations_and_mixes_them_at_the_ratio():
+    demos = collect_demos(Reach(), 3, policy=reach, seed=0)
+    mixing = {"demos": demos, "demo_ratio": 0.3}
+    model = SAC(
+        "MultiInputPolicy",
+        Reach(),
+        replay_buffer_class=DemoHerReplayBuffer,
+        replay_buffer_kwargs=mixing,
+        **SMALL | {"learning_starts": 2, "batch_size": 3},
+    )
+    samples, steps = model.learn(30).replay_buffer.sample(4000), demos.transitions()
+    seen, following = (
+        {key: part.numpy() for key, part in each.items()} for each in (samples.observations, samples.next_observations)
+    )
+    is_demo = np.isin(seen["observation"][:, 0], steps.observations["observation"][:, 0])
+    relabelled = ~np.isin(
+        seen["desired_goal"][is_demo, 0], steps.observations["desired_goal"][:, 0]
+    )  # Most end at their goal.
+    assert is_demo.mean() == pytest.approx(0.3, abs=0.03) and relabelled.mean() > 0.1 and not samples.dones.any()
+    assert samples.rewards.numpy()[:, 0] == pytest.approx(
+        Reach().compute_reward(following["achieved_goal"], seen["desired_goal"], {})
+    )
+    assert following["observation"] == pytest.approx(
+        np.clip(seen["observation"] + 0.3 * samples.actions.numpy(), -1, 1), abs=1e-6
+    )
+
+
+def test_a_clone_under_vec_normalize_balances_and_saves_as_a_plain_model():
+    envs = VecNormalize(DummyVecEnv([partial(gym.make, "CartPole-v1")] * 2))
+    demos = collect_demos("CartPole-v1", 3, policy=balance, seed=0)
+    PPO("MlpPolicy", envs, n_steps=32, seed=0, device="cpu").learn(128, StartFromClone(demos)).save("model")
+    model = PPO.load("model", device="cpu")
+    assert (
+        len(
+            play(
+                gym.make("CartPole-v1"), lambda seen: model.predict(envs.normalize_obs(seen), deterministic=True)[0], 50
+            )[0]
+        )
+        > 150
+    )
+
+
+@pytest.mark.parametrize("algorithm", [SAC, TD3])
+def test_an_actor_stays_its_clone_while_the_critic_warms_up(algorithm):
+    demos = collect_demos(Reach(), 20, policy=reach, seed=0)
+    model = algorithm(
+        "MultiInputPolicy", Reach(), learning_rate=0.01, batch_size=8, policy_kwargs={"net_arch": [32, 32]}, **SMALL
+    )
+    model.learn(1000, [StartFromClone(demos), ConvertCallback(lambda *_: model.num_timesteps < 90)])
+    steps = demos.transitions()
+    assert np.abs(model.predict(steps.observations, deterministic=True)[0] - steps.actions).mean() < 0.2

@@ -1,50 +1,24 @@
 """Demo mixing as an SB3 replay buffer."""
 
-from dataclasses import replace
+import warnings
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
-from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
+from stable_baselines3.common.vec_env import VecNormalize
 
-from gym_demogrid.data.demos import Demos, as_demos
-from gym_demogrid.data.trees import leaves, map_leaves, map_space, pick
+from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.trees import map_leaves, map_space, pick
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import FilePath
 from gym_demogrid.wrappers.replay import Batch, DemoRatio, Priorities, Replay
+from gym_demogrid.wrappers.sb3.fitting import for_model, model_being_built, step_count_of, with_scaled_actions
 
+USUAL_DEMO_RATIO = 0.25
 _HAS_DISCOUNTS = "discounts" in ReplayBufferSamples._fields
-
-
-def _in_sb3_form(demos: Demos, observation_space: spaces.Space[Any]) -> Demos:
-    """Treat demonstrations as SB3 treats the agent's data: channels first, and Box actions in [-1, 1]."""
-
-    def transposed(recorded: Any, wanted: Any) -> bool:
-        return is_image_space(recorded) and recorded != wanted and VecTransposeImage.transpose_space(recorded) == wanted
-
-    space: Any = demos.observation_space
-    if isinstance(space, spaces.Dict) and isinstance(observation_space, spaces.Dict):
-        flips: Any = {key: transposed(part, observation_space.get(key)) for key, part in space.items()}
-        space = spaces.Dict([(key, observation_space[key] if flips[key] else part) for key, part in space.items()])
-    elif flips := transposed(space, observation_space):
-        space = observation_space
-    source = replace(demos.source, observation_space=space)
-    if not any(leaves(flips)):
-        flips = None
-
-    def convert(episode: Any) -> Any:
-        observations, actions, box = episode.observations, episode.actions, demos.action_space
-        if flips:
-            observations = map_leaves(lambda flip, v: v.transpose(0, 3, 1, 2) if flip else v, flips, observations)
-        if isinstance(box, spaces.Box):
-            actions = 2 * (np.clip(actions, box.low, box.high) - box.low) / (box.high - box.low) - 1
-        return replace(episode, observations=observations, actions=actions)
-
-    return Demos(map(convert, demos), source)
 
 
 def _check_image_order(space: Any, observations: Any) -> None:
@@ -66,10 +40,14 @@ class DemoReplayBuffer(ReplayBuffer):
         demos: A `Demos`, the path of a demonstration file, or "minari:DATASET_ID".
         demo_ratio: The probability that a batch element is a demonstration, or a function from the number
             of steps taken to that probability.
-        n_steps, gamma: For n-step returns, on SB3 2.7 and later.
+        n_steps: For n-step returns, on SB3 2.7 and later.
+        gamma: Their discount, in a buffer that no model has made. Otherwise it is the model's.
         priorities: Used by `PrioritizedDQN`, which keeps them up to date.
         seed: By default it follows the model's seed.
+        transfer: Take demonstrations from another env.
     """
+
+    _step_count = [0]  # For a buffer that was pickled without one.
 
     def __init__(
         self,
@@ -82,11 +60,12 @@ class DemoReplayBuffer(ReplayBuffer):
         handle_timeout_termination: bool = True,
         *,
         demos: Demos | FilePath | None = None,
-        demo_ratio: DemoRatio = 0.25,
+        demo_ratio: DemoRatio = USUAL_DEMO_RATIO,
         n_steps: int = 1,
-        gamma: float = 0.99,
+        gamma: float | None = None,
         priorities: Priorities | None = None,
         seed: int | None = None,
+        transfer: bool = False,
     ) -> None:
         if optimize_memory_usage:
             raise DemoGridError(
@@ -97,11 +76,20 @@ class DemoReplayBuffer(ReplayBuffer):
         # SB3 checks for this class, but its arrays would store every observation twice, so they are skipped.
         super(ReplayBuffer, self).__init__(buffer_size, observation_space, action_space, device, n_envs)
         self.optimize_memory_usage, self.handle_timeout_termination = False, handle_timeout_termination
-        self.demo_ratio, self.n_steps, self.gamma, self.priorities = demo_ratio, n_steps, gamma, priorities
+        model = model_being_built()
+        self.gamma = model.gamma if model else 0.99 if gamma is None else gamma
+        if n_steps > 1 and gamma not in (None, self.gamma):
+            warnings.warn(f"n-step returns take the model's gamma, {self.gamma}, and not {gamma}", stacklevel=2)
+        self.demo_ratio, self.n_steps, self.priorities = demo_ratio, n_steps, priorities
+        self._step_count = step_count_of(model)
         self._seed = int(np.random.randint(2**31)) if seed is None else seed
         self._missing: FileNotFoundError | None = None
         try:
-            self.demos = None if demos is None else _in_sb3_form(as_demos(demos), observation_space)
+            self.demos = (
+                None
+                if demos is None
+                else with_scaled_actions(for_model(demos, observation_space, action_space, model, transfer))
+            )
         except FileNotFoundError as error:  # A saved model must still load, to predict. Training will say so.
             self._missing = error
         else:
@@ -117,7 +105,7 @@ class DemoReplayBuffer(ReplayBuffer):
         """Forget the agent's steps. The demonstrations stay."""
         capacity = max(self.buffer_size, self.n_envs) + self.n_envs  # Each env's newest observation has no step yet.
         self._replay = Replay(
-            self.observation_space,
+            self.observation_space if self.demos is None else self.demos.observation_space,
             self.action_space,
             self.demos,
             self.demo_ratio,
@@ -126,6 +114,7 @@ class DemoReplayBuffer(ReplayBuffer):
             self.priorities,
             seed=self._seed,
         )
+        self._replay.steps = self._step_count[0]
         self._expected: Any = None
 
     def size(self) -> int:
@@ -141,6 +130,7 @@ class DemoReplayBuffer(ReplayBuffer):
             timed_out = [self.handle_timeout_termination and info.get("TimeLimit.truncated", False) for info in infos]
             terminated, self._expected = done > timed_out, None
         replay.add(action, np.asarray(reward).ravel(), next_obs, terminated, done)
+        self._step_count[0] = replay.steps
 
     def _begin_episodes(self, obs: Any) -> None:
         map_leaves(_check_image_order, map_space(lambda leaf: leaf, self.observation_space), obs)
@@ -168,6 +158,7 @@ class DemoReplayBuffer(ReplayBuffer):
         )
 
     def _column(self, array: np.ndarray) -> torch.Tensor:
+        array = array.astype(np.float32) if array.dtype == np.float64 else array  # Apple's GPUs have no float64.
         return torch.from_numpy(array[:, np.newaxis] if array.ndim == 1 else array).to(self.device)
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> Any:
@@ -176,7 +167,7 @@ class DemoReplayBuffer(ReplayBuffer):
         samples: Any = DictReplayBufferSamples if isinstance(batch.observations, dict) else ReplayBufferSamples
         fields = [
             batch.observations,
-            self._column(actions.astype(np.float32) if actions.dtype == np.float64 else actions),
+            self._column(actions),
             batch.next_observations,
             self._column(batch.terminated.astype(np.float32)),
             self._column(batch.rewards),

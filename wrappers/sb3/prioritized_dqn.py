@@ -1,23 +1,22 @@
-"""SB3's DQN with prioritized demo replay, and optionally the original DQfD's margin loss and pretraining."""
+"""SB3's DQN with prioritized demo replay, and optionally a margin loss and pretraining."""
 
-from contextlib import suppress
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.utils import polyak_update
 from torch.nn import functional
 
-from gym_demogrid.data.demos import Demos, as_demos
+from gym_demogrid.data.demos import Demos
 from gym_demogrid.errors import DemoGridError, number, whole_number
 from gym_demogrid.files import FilePath
-from gym_demogrid.recipes.fitting import fit_to_env
 from gym_demogrid.wrappers.replay import DemoRatio, Priorities
-from gym_demogrid.wrappers.sb3.buffer import DemoReplayBuffer
+from gym_demogrid.wrappers.sb3.buffer import USUAL_DEMO_RATIO, DemoReplayBuffer
+from gym_demogrid.wrappers.sb3.fitting import SCALING_SAMPLE, show_to
 
-_SCALING_SAMPLE = 4096
+_BUFFERS_OWN = ("demos", "demo_ratio", "priorities", "transfer")
+_OWN = (*_BUFFERS_OWN, "n_steps", "margin", "margin_weight", "pretrain_steps")
 
 
 def margin_loss(q: torch.Tensor, demonstrated: torch.Tensor, margin: float) -> torch.Tensor:
@@ -47,7 +46,7 @@ class PrioritizedDQN(DQN):
         env: Any,
         *,
         demos: Demos | FilePath | None = None,
-        demo_ratio: DemoRatio = 0.25,
+        demo_ratio: DemoRatio = USUAL_DEMO_RATIO,
         priorities: Priorities | None = None,
         n_steps: int = 1,
         margin: float = 0.8,
@@ -56,24 +55,43 @@ class PrioritizedDQN(DQN):
         transfer: bool = False,
         **kwargs: Any,
     ) -> None:
-        self.return_steps = whole_number("n_steps", n_steps, 1)
-        self.margin, self.margin_weight = (number("margin", margin, 0), number("margin_weight", margin_weight, 0))
-        self.pretrain_steps_left = whole_number("pretrain_steps", pretrain_steps, 0)
-        if demos is None and (margin_weight or pretrain_steps):
-            raise DemoGridError("the margin loss and pretraining need demos")
-        if demos is not None and isinstance(env, gym.Env):
-            with suppress(FileNotFoundError):  # The buffer reports that when training starts.
-                fitted = fit_to_env(given := as_demos(demos), env, transfer)
-                demos = demos if fitted is given else fitted  # A path keeps a saved model small.
-        buffer_kwargs = {
+        self._given = {
             "demos": demos,
-            "demo_ratio": 0.0 if demos is None else demo_ratio,
+            "demo_ratio": demo_ratio,
             "priorities": priorities or Priorities(),
-            **(kwargs.pop("replay_buffer_kwargs", None) or {}),
+            "transfer": transfer,
+            "n_steps": n_steps,
+            "margin": margin,
+            "margin_weight": margin_weight,
+            "pretrain_steps": pretrain_steps,
         }
-        super().__init__(
-            policy, env, replay_buffer_class=DemoReplayBuffer, replay_buffer_kwargs=buffer_kwargs, **kwargs
-        )
+        extra = kwargs.pop("replay_buffer_kwargs", None) or {}
+        self._given |= {name: value for name, value in extra.items() if name in _OWN}
+        super().__init__(policy, env, replay_buffer_class=DemoReplayBuffer, replay_buffer_kwargs=extra, **kwargs)
+
+    @classmethod
+    def load(cls, path: Any, *args: Any, **kwargs: Any) -> Any:
+        """The arguments of this class replace the saved ones, as DQN's do."""
+        given = {name: kwargs.pop(name) for name in _OWN if name in kwargs}
+        return super().load(path, *args, **kwargs, _given=given)
+
+    def _setup_model(self) -> None:
+        given, mixing = vars(self).pop("_given"), dict(self.replay_buffer_kwargs)
+        if given.get("demos") is not None and mixing.get("demos") is None:
+            mixing["demo_ratio"] = USUAL_DEMO_RATIO
+        mixing |= {name: given[name] for name in _BUFFERS_OWN if name in given}
+        if "n_steps" in given:
+            self.return_steps = whole_number("n_steps", given["n_steps"], 1)
+        if "pretrain_steps" in given:
+            self.pretrain_steps_left = whole_number("pretrain_steps", given["pretrain_steps"], 0)
+        self.margin = number("margin", given.get("margin", vars(self).get("margin")), 0)
+        self.margin_weight = number("margin_weight", given.get("margin_weight", vars(self).get("margin_weight")), 0)
+        if mixing["demos"] is None:
+            if self.margin_weight or self.pretrain_steps_left:
+                raise DemoGridError("the margin loss and pretraining need demos")
+            mixing["demo_ratio"] = 0.0
+        self.replay_buffer_kwargs = mixing
+        super()._setup_model()
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
         result = super()._setup_learn(*args, **kwargs)
@@ -82,13 +100,8 @@ class PrioritizedDQN(DQN):
         return result
 
     def _pretrain(self) -> None:
-        scaler = self._vec_normalize_env
-        if scaler is not None and scaler.training and scaler.norm_obs:
-            # It has seen nothing yet, and weights learned on unscaled inputs would be wrong once it had.
-            seen = self.replay_buffer.replay.sample(_SCALING_SAMPLE, demo_ratio=1.0).observations
-            statistics = scaler.obs_rms if isinstance(scaler.obs_rms, dict) else {None: scaler.obs_rms}
-            for key, running in statistics.items():
-                running.update(seen if key is None else seen[key])
+        if scaler := self._vec_normalize_env:
+            show_to(scaler, self.replay_buffer.replay.sample(SCALING_SAMPLE, demo_ratio=1.0).observations)
         self.policy.set_training_mode(True)
         # The target network follows as often, in updates, as it will in training.
         period = max(self.target_update_interval // (self.train_freq.frequency * self.n_envs), 1)  # type: ignore[union-attr]

@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from gym_demogrid.benchmarks.cli.inspection import describe, replay_frames, write_gif
+    from gym_demogrid.benchmarks.cli.inspection import describe
+    from gym_demogrid.benchmarks.films import replay_frames, write_gif
     from gym_demogrid.data.demos import as_demos
     from gym_demogrid.files import check_target, same_file
     from gym_demogrid.recipes.fitting import rejudged

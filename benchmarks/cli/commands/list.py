@@ -26,9 +26,10 @@ def run(options: argparse.Namespace) -> None:
     print("\nAgents")
     for name, entry in AGENTS.items():
         show(name, entry.about + (f" [{entry.extra}]" if entry.extra else ""))
-    show("sb3:NAME", "A stable-baselines3 algorithm, such as sb3:PPO [baselines]")
+    show("sb3:NAME", "An algorithm of stable-baselines3 [baselines] or sb3-contrib [contrib], such as sb3:PPO")
     show("sb3:NAME+demos", "An off-policy one with demonstrations in its replay [baselines]")
-    show("module:Class", "An agent of your own")
+    show("sb3:NAME+bc", "Any of them, starting from a cloned policy [baselines]")
+    show("module:Class", "An agent of your own, or your subclass of an SB3 algorithm")
     print("\nStudies")
     for name, path in shipped_studies().items():
         show(name, tomllib.loads(path.read_text(encoding="utf-8"))["title"])

@@ -11,6 +11,7 @@ SUITES = {
     "env": "envs:grid",
     "tabular": "learners:tabular",
     "dqn": "learners:dqn",
+    "mixing": "mixing:mixing",
     "tasks": "envs:tasks",
     "batch": "envs:batches",
     "startup": "envs:startup",

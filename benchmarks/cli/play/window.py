@@ -22,7 +22,7 @@ def open_window(title: str) -> Window:
     return window
 
 
-def _with_status(frame: Any, lines: list[str]) -> np.ndarray:
+def with_status(frame: Any, lines: list[str]) -> np.ndarray:
     picture = Image.fromarray(np.asarray(frame, np.uint8))
     zoom = max(1, SMALLEST_WIDTH // max(picture.size))
     picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST)
@@ -42,7 +42,7 @@ def play_in_window(session: Session, window: Window) -> None:
         stale = True
         while not session.over:
             if stale:
-                window.show(_with_status(session.env.render(), session.status_lines()))
+                window.show(with_status(session.env.render(), session.status_lines()))
             event = pygame.event.wait(100)  # Waking now and then lets Python notice Ctrl-C.
             stale = event.type in (pygame.KEYDOWN, pygame.WINDOWEXPOSED)
             if event.type == pygame.QUIT:
