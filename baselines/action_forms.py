@@ -116,5 +116,5 @@ class Actions:
 def with_plain_actions(demos: Demos, actions: Actions) -> Demos:
     if actions.is_plain:
         return demos
-    episodes = (replace(episode, actions=actions.from_env(episode.actions)) for episode in demos)
-    return Demos(episodes, replace(demos.source, action_space=actions.space))
+    episodes = (episode.changed(actions=actions.from_env(episode.actions)) for episode in demos)
+    return Demos.unchecked(episodes, replace(demos.source, action_space=actions.space))

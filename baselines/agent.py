@@ -112,6 +112,7 @@ class Agent:
 
     settings: Any = None
     needs_demos: ClassVar[bool] = False
+    needs_rewards: ClassVar[bool] = False  # In any demonstrations that it gets.
     uses_demos = True  # If false, it gets no answer, and may stand as another's control.
     only_clones: ClassVar[bool] = False  # It learns from nothing else, so it has no control.
     usual_steps: ClassVar[int | None] = None  # Its budget, where the user gives none. None leaves it to the env.

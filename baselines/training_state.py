@@ -31,7 +31,7 @@ def _is_tensor(value: Any) -> bool:
 
 
 def _holds_objects(value: Any) -> bool:
-    return isinstance(value, dict | tuple) and any(isinstance(leaf, HasParts) for leaf in leaves(value))
+    return isinstance(value, dict | tuple) and any(isinstance(leaf, HasParts | HasState) for leaf in leaves(value))
 
 
 def arrays_of(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:

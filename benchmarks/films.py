@@ -39,7 +39,9 @@ def replay_frames(demos: Demos, episode: Episode, env: Env, most: int = MAX_GIF_
     steps = replayer.steps(episode)
     for step in range(len(episode) + 1):
         try:
-            check_observation(env.observation_space, episode, step, next(steps)[0] if step else observation)
+            check_observation(
+                env.observation_space, episode, step, next(steps)[0] if step else observation, demos.source.lossy
+            )
         except DemoGridError as error:
             raise DemoGridError(f"the episode does not replay at step {step}: {error}") from None
         if step % stride == 0 or step == len(episode):

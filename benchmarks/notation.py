@@ -40,11 +40,16 @@ def value(text: str) -> Any:
         return text
 
 
-def assignment(text: str) -> tuple[str, Any]:
+def naming(text: str) -> tuple[str, str]:
     name, equals, given = text.partition("=")
     if not (equals and name.strip()):
         raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    return name.strip(), value(given.strip())
+    return name.strip(), given.strip()
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    name, given = naming(text)
+    return name, value(given)
 
 
 def count(text: str) -> int:

@@ -82,6 +82,7 @@ def _piece(episode: Episode, start: int, length: int) -> Episode:
         episode,
         observations=pick(episode.observations, slice(start, start + length + 1)),
         actions=episode.actions[steps],
-        rewards=episode.rewards[steps],
+        rewards=np.zeros(len(episode))[steps] if episode.rewards is None else episode.rewards[steps],
         infos=[],
+        actors=None,
     )

@@ -13,7 +13,7 @@ from imitation.data.types import maybe_wrap_in_dictobs
 from stable_baselines3 import PPO
 
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
-from gym_demogrid.baselines.cloning.clone import Cloning
+from gym_demogrid.baselines.cloning.base import Cloning
 from gym_demogrid.baselines.off_the_shelf.for_imitation import quiet_logger
 from gym_demogrid.baselines.off_the_shelf.forms import Forms, Sb3Policy
 from gym_demogrid.baselines.settings import ranged
@@ -52,6 +52,7 @@ class BehaviourCloning(Cloning, Sb3Policy):
 
     algorithm = PPO  # Its policy is of PPO's kind.
     pace = Pace(6, 0)
+    held_out_error: str | None = None  # In words, as it was before the last updates took those steps in too.
 
     @classmethod
     def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
@@ -80,6 +81,12 @@ class BehaviourCloning(Cloning, Sb3Policy):
         return PPO(self.forms.policy_name, self.forms.stand_in(), policy_kwargs=self._layers(), device="cpu")
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
+        self.fit()
+        if not isinstance(self.policy.action_space, spaces.Box):
+            self.choose_way_to_act(env, CLEARLY_BETTER)
+            self.chosen = {**self.chosen, "greedy": self.greedy}
+
+    def fit(self) -> None:
         assert self.setup.demos is not None
         s, policy = self.settings, self.policy
         lessons = Lessons(self.forms.of_demos(self.setup.demos), self.setup.seed, batch_size=s.batch_size)
@@ -110,8 +117,9 @@ class BehaviourCloning(Cloning, Sb3Policy):
                 train(lessons.all, s.updates, 1)
             updates = s.updates or lessons.teach(train, pupil.held_out_loss)
         self.greedy = True
-        if not isinstance(policy.action_space, spaces.Box):
-            self.choose_way_to_act(env, CLEARLY_BETTER)
+        if (distance := pupil.held_out_distance) is not None:
+            measure = "of the actions' variance is unexplained" if pupil.continuous else "of its choices differ"
+            self.held_out_error = f"On held-out steps, {distance:.1%} {measure}."
         self.chosen = {
             "learning_rate": rate,
             "updates": updates,

@@ -7,13 +7,14 @@ import torch
 
 from gym_demogrid.baselines.action_forms import with_plain_actions
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
+from gym_demogrid.baselines.cloning.base import Cloning
 from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
-from gym_demogrid.baselines.cloning.clone import Cloning
 from gym_demogrid.baselines.nets.actions import distribution_for
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import RecurrentAgent
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
 from gym_demogrid.baselines.settings import ranged
+from gym_demogrid.data.demos import Demos
 
 LEARNING_RATES = (1e-3, 3e-3, 3e-4)
 
@@ -58,6 +59,9 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         setup, s = self.setup, self.settings
         assert setup.demos is not None
         demos = with_plain_actions(setup.demos, self.network.actions.form)
+        if not demos.has_rewards:  # It must then take no notice of those that it gets later.
+            self.network.history.weight.data[:, -1] = 0
+            demos = Demos.unchecked((episode.changed(rewards=None) for episode in demos), demos.source)
         batches = DemoBatches(
             demos, setup.symmetries if s.symmetries else None, self.recolouring, s.longest_cloned, setup.seed
         )

@@ -59,9 +59,9 @@ class Forms:
         return SpacesOnlyEnv(self.inputs.space, self.actions.space)
 
     def of_demos(self, demos: Demos) -> Demos:
-        episodes = (replace(episode, observations=self.inputs(episode.observations)) for episode in demos)
+        episodes = (episode.mapped(self.inputs) for episode in demos)
         return with_plain_actions(
-            Demos(episodes, replace(demos.source, observation_space=self.inputs.space)), self.actions
+            Demos.unchecked(episodes, replace(demos.source, observation_space=self.inputs.space)), self.actions
         )
 
 

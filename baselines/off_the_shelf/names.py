@@ -34,6 +34,7 @@ def algorithm_named(given: str) -> Any:
 def _plain_agent(algorithm: Any) -> type[Sb3Agent]:
     """SB3's own defaults apply."""
     own: dict[str, Any] = {"algorithm": algorithm, "uses_demos": issubclass(algorithm, PrioritizedDQN)}
+    own["needs_rewards"] = own["uses_demos"]
     is_known = algorithm.__module__.partition(".")[0] in ("stable_baselines3", "sb3_contrib", "gym_demogrid")
     own["__module__"] = __name__ if is_known else algorithm.__module__  # A study notices a change to that module.
     if seconds := next((each for name, each in _SECONDS_A_STEP.items() if is_kind_of(algorithm, name)), None):

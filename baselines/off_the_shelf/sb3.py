@@ -136,9 +136,13 @@ class Sb3Agent(Sb3Policy):
         return {name: value for name, value in found.items() if name not in self._given and value != vars(model)[name]}
 
     def prepare(self, env: TrainingEnv, steps: int) -> FormedEnv:
-        if changes := self._defaults_for(steps):
-            weights, self.model, self.chosen = self.get_weights(), self._built(**changes), changes
+        self.chosen = changes = self._defaults_for(steps)
+        if "n_steps" in changes:
+            weights, self.model = self.get_weights(), self._built(**changes)
             self.set_weights(weights)
+        vars(self.model).update(changes)
+        if "exploration_initial_eps" in changes:
+            self.model.exploration_schedule = lambda _: changes["exploration_initial_eps"]
         model, formed = self.model, FormedEnv(env, self.forms, relabels(self.settings))
         model.set_env(formed)
         if relabels(self.settings):

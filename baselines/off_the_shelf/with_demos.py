@@ -12,7 +12,7 @@ from gym_demogrid.wrappers.sb3.buffer import USUAL_DEMO_RATIO
 
 
 class MixesDemos(Sb3Agent):
-    needs_demos = True
+    needs_demos = needs_rewards = True
     extras: ClassVar[dict[str, Any]] = {"demo_ratio": USUAL_DEMO_RATIO}
     advice = {"stuck": "Try a lower demo_ratio."}
 

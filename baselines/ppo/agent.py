@@ -49,6 +49,7 @@ class DemoPPO(RecurrentAgent):
         bfloat16: bool = True  # Where the processor has instructions for it.
         device: str = "cpu"
 
+    needs_rewards = True  # Its network reads them, also while it clones.
     usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(0.5, 1.6e-5)
     checkpointed = ("network", "updates")
     updates: int = 0

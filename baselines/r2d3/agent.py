@@ -31,7 +31,7 @@ class R2D3(RecurrentAgent):
     """Recurrent Q-learning that replays demonstrations beside its own experience. It has no imitation loss."""
 
     Settings = R2D3Settings  # type: ignore[assignment]
-    needs_demos = True
+    needs_demos = needs_rewards = True
     usual_steps, usual_task_steps, pace = 200_000, 5_000_000, Pace(1, 4e-5)
     advice = {"stuck": "Try a lower demo_ratio."}
     variant: ClassVar[dict[str, Any]] = {}
@@ -120,7 +120,7 @@ class R2D3(RecurrentAgent):
             for row in numbers.tolist()
             for episode, number in zip(demos, row, strict=True)
         )
-        return Demos([*demos, *turned], demos.source)
+        return Demos.unchecked([*demos, *turned], demos.source)
 
     def _update(self, replay: Replay, target: Network, optimizer: torch.optim.Optimizer) -> None:
         s, network = self.settings, self.network
@@ -154,7 +154,7 @@ class R2D3(RecurrentAgent):
 class R2D2(R2D3):
     """R2D3 without demonstrations."""
 
-    needs_demos = False
+    needs_demos = needs_rewards = False
     variant = {"demo_ratio": 0.0}
 
 

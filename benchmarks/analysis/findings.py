@@ -111,6 +111,8 @@ def _level(summary: Summary, agent: str) -> tuple[v.Scores | None, str]:
     problem = summary.trials[agent].problem
     if any(run.cut_episodes for run in summary.finished[agent]) or not problem.demos_are_comparable:
         return None, "Its return and the demonstrations' are from different envs or limits, so they cannot be compared."
+    if problem.recorded and not problem.recorded.demos.has_rewards:
+        return None, "The demonstrations have no rewards, so their level is not known."
     if problem.starts:  # They were not demonstrated, so a table of the demonstrated actions stands for them.
         frozen = next((a for a in summary.finished if summary.trials[a].contestant.name == "frozen"), None)
         if frozen is None:

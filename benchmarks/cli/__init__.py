@@ -24,6 +24,7 @@ COMMANDS = (
     "play",
     "inspect",
     "convert",
+    "clone",
     "list",
     "gates",
     "speed",

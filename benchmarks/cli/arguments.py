@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from gym_demogrid.benchmarks.notation import assignment
 from gym_demogrid.benchmarks.planning.options import USAGES, Options, Use, checked, names_for
+from gym_demogrid.errors import printable
 
 if TYPE_CHECKING:
+    from gym_demogrid.data.demos import Demos
     from gym_demogrid.data.source import Source
     from gym_demogrid.recipes.recipe import Recipe
 
@@ -42,6 +44,31 @@ def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="replace saved settings",
     )
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    """For arrays and tables."""
+    add_options(parser, "columns")
+    add = parser.add_argument
+    add("--ends", choices=("terminated", "truncated"), help="how episodes ended, where the file leaves that open")
+    add("--shift-actions", type=int, choices=(-1, 0, 1), help="pair each observation with the action this many rows on")
+    add("--episode-axis", type=int, choices=(0, 1), help="1 for arrays of [steps, envs]")
+    add("--from-env", action="store_true", help="take rewards and terminations from a classic control env")
+
+
+def read_demos(places: list[str], arguments: argparse.Namespace) -> "Demos":
+    """One demonstration file or Minari dataset, or any number of tables, with an account of how those were read."""
+    from gym_demogrid.benchmarks.planning.foreign import import_for_recipe
+    from gym_demogrid.data.demos import as_demos
+    from gym_demogrid.data.tables import Reading, is_table
+
+    if not is_table(places[0]):
+        return as_demos(places[0])
+    words = {name: vars(arguments)[name] for name in ("ends", "shift_actions", "episode_axis", "from_env", "success")}
+    recipe = recipe_of(arguments, arguments.env) if arguments.env else None
+    demos, notes = import_for_recipe(places, recipe, Reading(dict(arguments.columns or ()), **words))
+    print(f"Read {', '.join(places)}:", *map(printable, notes), sep="\n  ")
+    return demos
 
 
 def add_recipe_options(parser: argparse.ArgumentParser) -> None:

@@ -14,6 +14,7 @@ from gym_demogrid.baselines.agent import Agent
 from gym_demogrid.benchmarks.launch.own_code import code_of
 from gym_demogrid.data.codec import encode, storable
 from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.spaces import space_to_data
 from gym_demogrid.recipes.naming import path_of
 
@@ -22,6 +23,12 @@ DEEPEST = 12
 
 def digest(value: Any) -> bytes:
     return hashlib.blake2b(encode(storable(value)), digest_size=16).digest()
+
+
+def _of_episode(episode: Episode) -> bytes:
+    """Observations on disk are known by their stored bytes, which are far fewer."""
+    place = episode.deferred and episode.deferred.place
+    return digest(vars(episode) | {"observations": place.stored() if place else episode.observations})
 
 
 class Fingerprints:
@@ -38,7 +45,7 @@ class Fingerprints:
             return None
         if isinstance(value, Demos):
             if id(value) not in self._of_demos:
-                self._of_demos[id(value)] = digest([digest(vars(episode)) for episode in value])
+                self._of_demos[id(value)] = digest(list(map(_of_episode, value)))
             return self._of_demos[id(value)]
         return [self(part, (*within, id(value))) for part in self._parts(value)]
 

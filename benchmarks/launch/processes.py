@@ -20,6 +20,7 @@ from gym_demogrid.benchmarks.launch.progress import Status, Watch
 from gym_demogrid.benchmarks.trial.meter import Meter
 from gym_demogrid.benchmarks.trial.run import Run
 from gym_demogrid.benchmarks.trial.trial import Trial
+from gym_demogrid.data.deferred import pickled_by_path
 from gym_demogrid.interrupts import STOP_SIGNALS, hangups_blocked
 
 # One thread a run: results then do not depend on the number of jobs, and jobs do not fight over cores.
@@ -80,7 +81,8 @@ def run_in_processes(
 
     def start_next(slot: int) -> None:
         for number, trial in waiting:
-            with hangups_blocked():  # loky's helper processes inherit that, and so outlive a closed terminal.
+            # loky's helper processes inherit the block, and so outlive a closed terminal.
+            with hangups_blocked(), pickled_by_path():
                 if (pool := pools[slot]) is None:
                     (status_file := folder / str(slot)).touch()
                     sent = list(trials.items()), status_file

@@ -52,6 +52,8 @@ def usual_agents(problems: Sequence[Problem]) -> tuple[str, ...]:
 
 def _fitting_agents(problems: Sequence[Problem]) -> tuple[str, ...]:
     """A clone, and learners that use demonstrations, each after its control."""
+    if any(problem.recorded and not problem.recorded.demos.has_rewards for problem in problems):
+        return "bc", "sb3:PPO", "sb3:PPO+bc"
     if all(problem.training.is_task for problem in problems):
         return "bc-recurrent", "demo-ppo"
     actions = [Actions(problem.source.action_space) for problem in problems]

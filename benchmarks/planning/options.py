@@ -203,7 +203,16 @@ class Options:
         clean=_path,
     )
     demos: Any = option(
-        "a file or minari:ID; default: the env's demonstrator records some", Use.TRAINING | Use.SWEEP, metavar="FILE"
+        "a file, a table or minari:ID; default: the env's demonstrator records some",
+        Use.TRAINING | Use.SWEEP,
+        metavar="FILE",
+    )
+    columns: Annotated[dict[str, Any], _TABLE] = option(
+        "where a table has other names than the usual, as in observations=x,y",
+        Use.TRAINING,
+        {},
+        flag="column",
+        **_PAIRS | {"metavar": "KIND=NAME", "read": notation.naming},
     )
     demo_episodes: Annotated[int, _whole(MAX_EPISODES)] | None = option(
         "how many demonstrations to record or use", _BUDGET, **_COUNT

@@ -1,26 +1,30 @@
 """From options to the problem that runs face. What does not fit the env is refused here."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gymnasium.envs.registration import EnvSpec
 
-from gym_demogrid.baselines.adapter import build_agent, declared, hooks_of, start_from
+from gym_demogrid.baselines.adapter import build_agent, declared, full_settings, hooks_of, start_from
 from gym_demogrid.baselines.agent import Setup
 from gym_demogrid.baselines.policies import check_policy, check_trained_on, trained_on
 from gym_demogrid.baselines.registry import is_built_in
 from gym_demogrid.baselines.saving import SavedPolicy
+from gym_demogrid.benchmarks.planning.foreign import import_for_recipe
 from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.planning.survey import reports_success, survey
-from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.benchmarks.trial.contestant import Contestant, uses_demos
 from gym_demogrid.benchmarks.trial.problem import Budget, Problem, Script, Traits
 from gym_demogrid.benchmarks.trial.traces import plotted_axes
 from gym_demogrid.data.codec import MALFORMED
 from gym_demogrid.data.collect import no_success_rule
 from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.data.source import Source
+from gym_demogrid.data.tables import Reading, is_table
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.recipes.fitting import Fitted, fit_to_recipe
 from gym_demogrid.recipes.naming import named
@@ -30,6 +34,7 @@ from gym_demogrid.recipes.recipe import Recipe
 from gym_demogrid.seeding import globals_kept
 
 USUAL_ENV = "DemoGrid-v0"
+WITHOUT_ENV = "if there is none, clone them with `demogrid clone`"
 LONGEST_EPISODE = 10_000  # Unless the env's time limit, or twice a demonstration, is longer.
 
 
@@ -48,10 +53,11 @@ class Problems:
         self._start, self._policys_source = start, start.setup.source if start else next(filter(None, sources), None)
         self._load, self._reports_success = cache(as_demos), cache(reports_success)
         self._surveyed: dict[Any, _Surveyed] = {}
+        self._imported: dict[str, tuple[Demos, list[str]]] = {}
 
     def make(self, env: Any, options: Options, swept: dict[str, str]) -> Problem:
         """An `env` of None is that of the demonstrations or policies."""
-        demos = options.demos if isinstance(options.demos, Demos | None) else self._load(options.demos)
+        demos, how_read = self._demos(env, options)
         key = repr((env, options.all_env_kwargs, options.wrappers, options.success, id(demos), options.demo_episodes))
         if key not in self._surveyed:
             self._surveyed[key] = self._survey(env, options, demos)
@@ -78,13 +84,32 @@ class Problems:
             longest_episode=max(LONGEST_EPISODE, evaluation.time_limit or 0, *longest),
             axes=plotted_axes(training.source.observation_space, options.axes),
             start=self._start,
-            notes=tuple(recorded.notes if recorded else ()),
+            notes=(*how_read, *(recorded.notes if recorded else ())),
             swept=swept,
         )
+
+    def _demos(self, env: Any, options: Options) -> tuple[Demos | None, list[str]]:
+        if not is_table(options.demos):
+            return options.demos if isinstance(options.demos, Demos | None) else self._load(options.demos), []
+        if env is None:
+            raise DemoGridError(f"{options.demos} does not say which env it is from. Give --env ID, or {WITHOUT_ENV}")
+        if (key := repr((options.demos, env, options.all_env_kwargs, options.wrappers))) not in self._imported:
+            recipe = Recipe.of(env, options.all_env_kwargs, options.wrappers)
+            try:
+                demos, notes = import_for_recipe([options.demos], recipe, Reading(options.columns))
+            except DemoGridError as error:
+                elsewhere = re.search("--(ends|shift-actions|episode-axis|from-env)", str(error))
+                raise DemoGridError(f"{error}{'. That is an option of demogrid convert' * bool(elsewhere)}") from None
+            self._imported[key] = demos, [f"{Path(options.demos).name} was read so. {'. '.join(notes)}"]
+        return self._imported[key]
 
     def _survey(self, env: Any, options: Options, demos: Demos | None) -> _Surveyed:
         if demos is not None and not demos:
             raise DemoGridError("the demonstrations hold no episodes")
+        if demos is not None and not (env or self._start or demos.source.is_known):
+            raise DemoGridError(
+                f"the demonstrations do not say which env they are from. Give --env ID, or {WITHOUT_ENV}"
+            )
         known = self._policys_source if demos is None or self._start else demos.source
         if known and known is self._policys_source and env is not None and not known.wrappers:
             # A policy is played on the env that was named, as it was named.
@@ -129,6 +154,13 @@ def faced_by(contestant: Contestant, problem: Problem, transfer: bool) -> Proble
             raise DemoGridError(
                 f"{contestant.label} needs demonstrations, and {problem.env} has no demonstrator. "
                 "Record some and pass them as demos (--demos FILE)"
+            )
+        kind, lacks_rewards = contestant.agent_class(), problem.recorded and not problem.recorded.demos.has_rewards
+        wants_them = declared(kind, "needs_rewards") and uses_demos(kind, full_settings(kind, contestant.settings))
+        if lacks_rewards and contestant.gets_demos and wants_them:
+            raise DemoGridError(
+                f"{contestant.label} needs rewards, and these demonstrations have none. "
+                "Cloning works, as in bc or sb3:PPO+bc"
             )
         try:
             hooks_of(contestant.agent_class()).check_fits(Setup(problem.source), contestant.settings)

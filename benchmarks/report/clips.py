@@ -16,6 +16,7 @@ from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.films import LAST_FRAME_MS, frame_of, replay_frames
 from gym_demogrid.benchmarks.trial.problem import Problem
 from gym_demogrid.benchmarks.trial.run import Shown
+from gym_demogrid.data.deferred import pickled_by_path
 from gym_demogrid.data.trees import pick
 from gym_demogrid.interrupts import hangups_blocked
 from gym_demogrid.recipes.layers import Env
@@ -26,6 +27,7 @@ MOST_CLIPS, MOST_BYTES = 36, 1_000_000
 MOST_FRAMES, LONGEST_SIDE, LONGEST_MS = 50, 240, 10_000
 PATIENCE_SECONDS = 30
 _WORKER_ENV = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+_sent: list[Any] = []
 
 
 class Clip(NamedTuple):
@@ -77,16 +79,21 @@ def _draw(problem: Problem, seed: int, episodes: dict[str, Shown]) -> list[Clip]
     return clips
 
 
-def _keep_quiet() -> None:
+def _start(*arguments: Any) -> None:
+    _sent[:] = arguments
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
+def _draw_what_was_sent() -> list[Clip]:
+    return _draw(*_sent)
+
+
 def _drawn_apart(*arguments: Any) -> list[Clip]:
     """A simulator that finds no display may crash or hang, which must not cost the report."""
-    with hangups_blocked():
-        pool = ProcessPoolExecutor(1, initializer=_keep_quiet, env=_WORKER_ENV)
-        future = pool.submit(_draw, *arguments)
+    with hangups_blocked(), pickled_by_path():
+        pool = ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=_WORKER_ENV)
+        future = pool.submit(_draw_what_was_sent)
     try:
         return future.result(PATIENCE_SECONDS)
     except Exception:

@@ -12,10 +12,12 @@ from typing import Any
 from unittest.mock import patch
 
 import gymnasium as gym
+import numpy as np
 
 from gym_demogrid.benchmarks.speed.envs import stepping
 from gym_demogrid.benchmarks.speed.timing import Work, peer, rates, scaled, versus
 from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.trees import leaves
 from gym_demogrid.wrappers import RecordDemonstrations
 
 OURS, MINARI = "ours", "Minari"
@@ -27,13 +29,18 @@ def _record(path: Path, env_id: str, steps: int, **kwargs: Any) -> int:
     return steps
 
 
+def _read_all(episodes: Any) -> int:
+    """Their observations too, which a large file leaves on disk."""
+    return sum(len(leaves(episode.observations)[0]) - 1 for episode in episodes)
+
+
 def _compare(
     folder: Path, name: str, env_id: str, steps: int, targets: tuple[Any, Any], **kwargs: Any
 ) -> Iterator[str]:
     minari = peer("jax") and peer("minari")  # Its collector needs JAX.
     path, ours, versions = folder / f"{name}-0.demos", count(), count()
     recorders: dict[str, Work] = {OURS: lambda: _record(folder / f"{name}-{next(ours)}.demos", env_id, steps, **kwargs)}
-    loaders: dict[str, Work] = {OURS: lambda: Demos.load(path).total_steps}
+    loaders: dict[str, Work] = {OURS: lambda: _read_all(Demos.load(path))}
     if minari:
 
         def record_with_minari() -> int:
@@ -50,6 +57,14 @@ def _compare(
         loaders[MINARI] = lambda: sum(map(len, minari.load_dataset(f"{name}-v0").iterate_episodes()))
     yield f"recording {name}: " + versus(rates(recorders, 3), OURS, MINARI, targets[0])
     yield f"loading {name}: " + versus(rates(loaders), OURS, MINARI, targets[1])
+    if minari and kwargs:
+        demos, dataset = Demos.load(path), minari.load_dataset(f"{name}-v0")
+        order = np.random.default_rng(0).permutation(min(len(demos), len(dataset))).tolist()
+        readers = {
+            OURS: lambda: _read_all(demos[at] for at in order),
+            MINARI: lambda: _read_all(dataset[at] for at in order),
+        }
+        yield f"random episodes, {name}: " + versus(rates(readers), OURS, MINARI, 10)
     if minari:
         theirs = sum(file.stat().st_size for file in (folder / f"{name}-v0").rglob("*"))
         yield f"bytes a step, {name}: ours {path.stat().st_size / steps:,.0f}; Minari {theirs / steps:,.0f}"

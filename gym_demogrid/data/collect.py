@@ -75,6 +75,8 @@ def no_success_rule(env_id: str | None) -> DemoGridError:
 
 
 def passes(episode: Episode, only_successes: bool, min_return: float | None) -> bool:
+    if min_return is not None and episode.rewards is None:
+        raise DemoGridError("these episodes have no rewards, so none has a return to filter by")
     return bool(episode.success or not only_successes) and (min_return is None or episode.total_reward >= min_return)
 
 
@@ -110,4 +112,4 @@ def collect_demos(
         policy = demonstrator_on(env, error_rate, seed) if policy is None else as_policy(policy)
         tape = Tape.of(env, recipe, info_keys, success)
         played = play_episodes(env, policy, tape, count(seed), only_successes, min_return)
-        return Demos([next(played) for _ in range(episodes)], tape.source)
+        return Demos.unchecked(islice(played, episodes), tape.source)

@@ -1,22 +1,28 @@
 """One recorded episode."""
 
+import math
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Space
+from gymnasium.spaces import Discrete, Space
 
-from gym_demogrid.data.trees import check_stacked, same
+from gym_demogrid.data.deferred import Deferred
+from gym_demogrid.data.trees import check_stacked, join, leaves, pick, same
 from gym_demogrid.errors import DemoGridError
 
 
 @dataclass(eq=False)
 class Episode:
-    """T steps: T+1 observations, and T actions and rewards. Nested spaces give dicts or tuples of arrays."""
+    """T steps: T+1 observations, and T actions and rewards. Nested spaces give dicts or tuples of arrays.
+
+    What was never stored stays missing: there may be only T observations, and `rewards` may be None.
+    """
 
     observations: Any
     actions: Any
-    rewards: np.ndarray
+    rewards: Any = None
     terminated: bool = False
     truncated: bool = False
     seed: int | None = None
@@ -24,9 +30,46 @@ class Episode:
     success: bool | None = None  # None where the env does not say.
     infos: list[dict[str, Any]] = field(default_factory=list)  # T+1 dicts of the chosen keys, or none.
     origin: dict[str, Any] | None = None  # What replays an episode that has no seed.
+    actors: np.ndarray | None = None  # Who acted at each step: 0 is the demonstrator. None is 0 throughout.
 
     def __len__(self) -> int:
-        return len(self.rewards)
+        return len(leaves(self.actions)[0] if self.rewards is None else self.rewards)
+
+    @property
+    def deferred(self) -> Deferred | None:
+        """Its observations, if they are on disk."""
+        return held if isinstance(held := vars(self)["observations"], Deferred) else None
+
+    @property
+    def observation_count(self) -> int:
+        return self.deferred.rows if self.deferred else len(leaves(self.observations)[0])
+
+    def changed(self, **changes: Any) -> "Episode":
+        """As `dataclasses.replace`, but it leaves observations on disk."""
+        values = (
+            {name: getattr(self, name) for name in FIELDS[1:]} | {"observations": vars(self)["observations"]} | changes
+        )
+        return (StoredEpisode if isinstance(values["observations"], Deferred) else Episode)(**values)
+
+    def mapped(self, convert: Callable[[Any], Any], rows: int | None = None) -> "Episode":
+        """With converted observations. Those on disk are converted when they are read."""
+        if self.deferred is None:
+            return self.changed(observations=convert(self.observations))
+        return self.changed(observations=self.deferred.mapped(convert, rows or self.deferred.rows))
+
+    def with_next_observations(self) -> "Episode | None":
+        """Only the steps that a TD target can be made of, if there are any.
+
+        A step that terminates needs no next observation, so its own fills that place.
+        """
+        if self.observation_count > len(self):
+            return self
+        if self.terminated:
+            return self.mapped(_with_last_twice, len(self) + 1)
+        if len(self) == 1:
+            return None
+        earlier = {name: None if (v := getattr(self, name)) is None else pick(v, slice(-1)) for name in _OF_STEPS}
+        return self.changed(**earlier, truncated=False, infos=self.infos[:-1])
 
     @property
     def cut(self) -> bool:
@@ -35,10 +78,11 @@ class Episode:
 
     @property
     def total_reward(self) -> float:
-        return float(self.rewards.sum())
+        """NaN without rewards."""
+        return math.nan if self.rewards is None else float(self.rewards.sum())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Episode) and same(vars(self), vars(other))
+        return isinstance(other, Episode) and all(same(getattr(self, name), getattr(other, name)) for name in FIELDS)
 
     def __repr__(self) -> str:
         end = "cut" if self.cut else "terminated" if self.terminated else "truncated"
@@ -46,11 +90,17 @@ class Episode:
 
     def check(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         rewards = self.rewards
-        if not (isinstance(rewards, np.ndarray) and rewards.ndim == 1 and len(rewards) and rewards.dtype.kind in "iuf"):
+        fits = isinstance(rewards, np.ndarray) and rewards.ndim == 1 and rewards.dtype.kind in "iuf"
+        if not (fits or (rewards is None and isinstance(leaves(self.actions)[0], Sized))) or not (steps := len(self)):
             raise DemoGridError("rewards must be a NumPy array of one number for each step, with at least one step")
-        steps = len(rewards)
         check_stacked("actions", action_space, self.actions, steps)
-        check_stacked("observations (one more than the actions)", observation_space, self.observations, steps + 1)
+        if self.deferred is None:
+            first = leaves(self.observations)[0]
+            lacks_last = len(first) == steps if isinstance(first, list) else getattr(first, "shape", ())[:1] == (steps,)
+            name = "observations (one more than the actions, or as many)"
+            check_stacked(name, observation_space, self.observations, steps + 1 - lacks_last)
+        if self.actors is not None:
+            check_stacked("actors", Discrete(256), self.actors, steps)
         self.check_details(steps)
 
     def check_details(self, steps: int) -> None:
@@ -65,6 +115,24 @@ class Episode:
             raise DemoGridError(f"seed cannot be negative; got {self.seed}")
 
 
+class StoredEpisode(Episode):
+    """One whose observations are read from disk when they are asked for."""
+
+    @property
+    def observations(self) -> Any:
+        return self.deferred.read() if self.deferred else vars(self)["observations"]
+
+    @observations.setter
+    def observations(self, values: Any) -> None:
+        vars(self)["observations"] = values
+
+
+def _with_last_twice(observations: Any) -> Any:
+    return join([observations, pick(observations, slice(-1, None))])
+
+
+FIELDS = tuple(Episode.__dataclass_fields__)
+_OF_STEPS = ("actions", "rewards", "actors")
 _FIELD_TYPES: dict[str, Any] = {
     "terminated": (bool, np.bool_),
     "truncated": (bool, np.bool_),

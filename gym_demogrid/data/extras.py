@@ -11,6 +11,13 @@ EXTRAS_KEY = "demogrid"
 _FIELDS = ("terminated", "truncated", "seed", "options", "success", "origin")
 
 
+def check_whole(episode: Episode, library: str, needs_rewards: bool) -> None:
+    if episode.observation_count == len(episode):
+        raise DemoGridError(f"{library} needs each episode's last observation, which these never had")
+    if needs_rewards and episode.rewards is None:
+        raise DemoGridError(f"{library} needs rewards, and these episodes have none")
+
+
 def extras_text(episode: Episode) -> str:
     return encode({name: getattr(episode, name) for name in _FIELDS}).hex()
 

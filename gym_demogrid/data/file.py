@@ -15,7 +15,8 @@ import zstandard
 
 from gym_demogrid.data.codec import MALFORMED, decode
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.packing import PACKED, Packer, Unpacker
+from gym_demogrid.data.packing import PACKED, SPLIT, Packer
+from gym_demogrid.data.reader import Reader
 from gym_demogrid.data.records import FRAME, framed_value, read_record
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
@@ -26,8 +27,9 @@ from gym_demogrid.recipes.naming import gymnasiums_wrappers
 MAGIC = b"\x89DEMOS\r\n"
 VERSION = 3
 HEADER = struct.Struct("<8sIQI")  # Magic, version, committed length, CRC of those two.
-# Packed, a map, Zstandard, zlib.
-_PAYLOAD_OPENING = re.compile(b"|".join(map(re.escape, [PACKED, b"\x8a\xacobs", zstandard.FRAME_HEADER, b"\x78\x01"])))
+# Packed, split, a map with or without actors, Zstandard, zlib.
+_OPENINGS = PACKED, SPLIT, b"\x8a\xacobs", b"\x8b\xacobs", zstandard.FRAME_HEADER, b"\x78\x01"
+_PAYLOAD_OPENING = re.compile(b"|".join(map(re.escape, _OPENINGS)))
 _SALVAGE_HINT = "To copy out the episodes that are whole, run: demogrid convert FILE NEW_FILE --salvage"
 
 
@@ -102,23 +104,22 @@ def read_source(file: BinaryIO, end: int, path: FilePath) -> tuple[Source, bool]
 
 def read_file(path: FilePath, salvage: bool = False) -> tuple[Source, list[Episode]]:
     """With `salvage`, damaged episodes are passed over and a cut-off end is left out."""
-    episodes: list[Episode] = []
     with open(path, "rb", buffering=2**16) as file, _collector_paused():
         with _writers_waiting(file):  # Committed bytes never change, so the rest needs no lock.
             end = committed_length(file, path, salvage)
         source, predates_the_rule = read_source(file, end, path)
-        unpacker, room = Unpacker(source), end - file.tell()
+        reader, room = Reader(file, path, source, checks_all=salvage), end - file.tell()
         while room > 0:
             start = end - room
             try:
-                payload, room = read_record(file, room)
-                episodes.append(unpacker.episode(payload))
+                room = reader.read_next(start, room)
             except MALFORMED as error:
                 if not salvage:
                     raise DemoFileError(
-                        f"{path} is damaged at episode {len(episodes)}: {error}. {_SALVAGE_HINT}"
+                        f"{path} is damaged at episode {len(reader.episodes)}: {error}. {_SALVAGE_HINT}"
                     ) from None
                 room = end - file.seek(_next_likely_record(file, start, end))
+        episodes = reader.finish()
     if predates_the_rule:
         _judge_again(source, episodes)
     return source, episodes

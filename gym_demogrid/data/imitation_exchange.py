@@ -10,15 +10,18 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from gym_demogrid.data.dynamics import Dynamics
+from gym_demogrid.data.endings import Endings, Said
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.extras import EXTRAS_KEY, extras_text, with_extras
+from gym_demogrid.data.extras import EXTRAS_KEY, check_whole, extras_text, with_extras
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import ARRAY_SPACES, map_leaves, map_space
+from gym_demogrid.data.values import checked
 from gym_demogrid.errors import DemoGridError, require
 from gym_demogrid.files import FilePath, check_target, real_path
 from gym_demogrid.recipes.layers import time_limit
 from gym_demogrid.recipes.recipe import EnvName, Recipe
-from gym_demogrid.recipes.success import Referee, SuccessRule
+from gym_demogrid.recipes.success import SuccessRule
 
 _TIMED_OUT = "TimeLimit.truncated"
 
@@ -32,14 +35,16 @@ def export_trajectories(source: Source, episodes: Iterable[Episode]) -> list[Any
             raise DemoGridError(f"imitation holds arrays, and flat dicts of them as observations, but not {part}")
 
     def trajectory(episode: Episode) -> Any:
+        check_whole(episode, "imitation", needs_rewards=False)
         infos = [dict(info) for info in episode.infos[1:]] or [{} for _ in range(len(episode))]
         infos[-1] |= {_TIMED_OUT: episode.truncated and not episode.terminated, EXTRAS_KEY: extras_text(episode)}
-        return types.TrajectoryWithRew(
+        rewards = {} if episode.rewards is None else {"rews": episode.rewards.astype(np.float64)}
+        return (types.TrajectoryWithRew if rewards else types.Trajectory)(
             obs=types.maybe_wrap_in_dictobs(episode.observations),
             acts=episode.actions,
             infos=np.array(infos),
             terminal=not episode.cut,
-            rews=episode.rewards.astype(np.float64),
+            **rewards,
         )
 
     return [trajectory(episode) for episode in episodes]
@@ -60,7 +65,11 @@ def save_trajectories(source: Source, episodes: Iterable[Episode], folder: FileP
 
 
 def import_trajectories(
-    trajectories: Iterable[Any] | FilePath, env: EnvName | gym.Env[Any, Any], allow_pickle: bool, success: Any
+    trajectories: Iterable[Any] | FilePath,
+    env: EnvName | gym.Env[Any, Any],
+    allow_pickle: bool,
+    success: Any,
+    ends: str | None,
 ) -> tuple[list[Episode], Source]:
     if isinstance(trajectories, str | os.PathLike):
         trajectories = _load(trajectories, allow_pickle)
@@ -70,7 +79,21 @@ def import_trajectories(
     rule = SuccessRule.of(success)
     source = replace(Source.of(env), success=rule.text)
     referee = replace(source.referee(), rule=rule)
-    return [_episode(trajectory, source, time_limit(env), referee) for trajectory in trajectories], source
+    given = list(trajectories)
+    episodes = list(checked((_episode(trajectory, source) for trajectory in given), source))
+    infos = [[] if trajectory.infos is None else list(trajectory.infos) for trajectory in given]
+    lasts = [each[-1] if each else {} for each in infos]
+    # imitation's rollouts call a time-out terminal too.
+    said = [
+        Said(None, None if (late := last.get(_TIMED_OUT)) is None else bool(late), bool(each.terminal))
+        for each, last in zip(given, lasts, strict=True)
+    ]
+    dynamics = found if (found := Dynamics.of(env)) and found.explains(episodes) else None
+    episodes = episodes and Endings(True, time_limit(env), dynamics, ends).settled(episodes, said)
+    for episode, its_infos in zip(episodes, infos, strict=True):
+        episode.success = referee.judge_stored(episode, its_infos)
+    pairs = zip(episodes, lasts, strict=True)
+    return [with_extras(e, last.get(EXTRAS_KEY), keeps_verdict=rule.text is None) for e, last in pairs], source
 
 
 def _load(path: FilePath, allow_pickle: bool) -> list[Any]:
@@ -93,26 +116,14 @@ def _in_dtype(space: Any, values: Any) -> np.ndarray:
     return narrowed if np.array_equal(narrowed, values, equal_nan=True) else values
 
 
-def _episode(trajectory: Any, source: Source, limit: int | None, referee: Referee) -> Episode:
-    if not hasattr(trajectory, "rews"):
-        raise DemoGridError(
-            f"expected imitation's TrajectoryWithRew, which has rewards; got {type(trajectory).__name__}"
-        )
-    last = {} if trajectory.infos is None else trajectory.infos[-1]
-    rewards = np.asarray(trajectory.rews, np.float64)
-    # imitation's rollouts call a time-out terminal too.
-    timed_out = bool(last.get(_TIMED_OUT, limit is not None and len(rewards) >= limit))
-    observations = require("imitation.data.types", "imitation").maybe_unwrap_dictobs(trajectory.obs)
+def _episode(trajectory: Any, source: Source) -> Episode:
+    types = require("imitation.data.types", "imitation")
+    if not isinstance(trajectory, types.Trajectory):
+        raise DemoGridError(f"expected one of imitation's trajectories; got {type(trajectory).__name__}")
     try:
-        observations = map_leaves(_in_dtype, map_space(lambda leaf: leaf, source.observation_space), observations)
+        tree = map_space(lambda leaf: leaf, source.observation_space)
+        observations = map_leaves(_in_dtype, tree, types.maybe_unwrap_dictobs(trajectory.obs))
     except (LookupError, ValueError, TypeError):
         raise DemoGridError(f"the trajectories' observations are not from {source.observation_space}") from None
-    episode = Episode(
-        observations=observations,
-        actions=_in_dtype(source.action_space, trajectory.acts),
-        rewards=rewards,
-        terminated=bool(trajectory.terminal) and not timed_out,
-        truncated=timed_out,
-    )
-    episode.success = referee.judge_stored(episode, () if trajectory.infos is None else trajectory.infos)
-    return with_extras(episode, last.get(EXTRAS_KEY), keeps_verdict=referee.rule.text is None)
+    rewards = np.asarray(trajectory.rews, np.float64) if isinstance(trajectory, types.TrajectoryWithRew) else None
+    return Episode(observations, _in_dtype(source.action_space, trajectory.acts), rewards)

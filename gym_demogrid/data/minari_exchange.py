@@ -16,7 +16,8 @@ from gymnasium.envs.registration import EnvSpec, WrapperSpec
 
 from gym_demogrid.data.codec import MALFORMED, decode, encode, storable
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.extras import EXTRAS_KEY, extras_text, with_extras
+from gym_demogrid.data.extras import EXTRAS_KEY, check_whole, extras_text, with_extras
+from gym_demogrid.data.reader import spilled
 from gym_demogrid.data.source import Source, SpacesOnlyEnv
 from gym_demogrid.data.trees import ARRAY_SPACES, leaves, map_space, pick
 from gym_demogrid.errors import DemoGridError, require
@@ -75,6 +76,7 @@ def export_dataset(source: Source, episodes: Iterable[Episode], dataset_id: str)
     folder, minari, episodes = check_exportable(source, dataset_id), require("minari", "minari"), list(episodes)
 
     def buffer(episode: Episode) -> Any:
+        check_whole(episode, "Minari", needs_rewards=True)
         last = np.arange(len(episode)) == len(episode) - 1
         options = {name: v for name, v in (episode.options or {}).items() if np.asarray(v).dtype.kind in "biuf"}
         return minari.data_collector.EpisodeBuffer(
@@ -158,7 +160,10 @@ def import_dataset(dataset_id: str, env: gym.Env[Any, Any] | None) -> tuple[list
         numbers = range(metadata["total_episodes"])
         pairs = zip(storage.get_episodes(numbers), storage.get_episode_metadata(numbers), strict=True)
         referee, limit = source.referee(), _only_truncation(source)
-        return [_episode(steps, about, referee, limit) for steps, about in pairs], source
+        is_image = require("minari.dataset.minari_storage", "minari").is_image_space
+        images = any(leaves(map_space(is_image, source.observation_space)))
+        source.lossy |= images and bool(metadata.get("jpeg_encoding", True))
+        return list(spilled(_episode(steps, about, referee, limit) for steps, about in pairs)), source
     except DemoGridError:
         raise
     except (*MALFORMED, OSError, ImportError, gym.error.Error) as error:

@@ -2,25 +2,59 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gym_demogrid.data.codec import decode, encode
-from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.records import framed, framed_value
+from gym_demogrid.data.episode import FIELDS, Episode
+from gym_demogrid.data.records import framed, framed_value, uncompressed
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import ARRAY_SPACES, leaves, map_leaves, map_space, pick
 
 PACKED = b"\xc1ARR"  # MessagePack never uses the first byte.
+SPLIT = b"\xc1OBS"
+SPLIT_FROM = 2**18  # Bytes of observations.
 _HEAD = struct.Struct("<4sIQ")  # That mark, the number of steps, and where the arrays end.
 _ALIGNMENT = 16  # Enough for every dtype.
 
 
 def _fields(attributes: dict[str, Any]) -> dict[str, Any]:
     """Without any that the user has added to the episode, which version 1 stored too."""
-    return {name: attributes[name] for name in Episode.__dataclass_fields__}
+    return {name: attributes[name] for name in FIELDS if name != "actors" or attributes.get(name) is not None}
+
+
+def bytes_in(observations: Any) -> int:
+    if type(observations) is np.ndarray:
+        return observations.nbytes
+    return sum(leaf.nbytes for leaf in leaves(observations) if isinstance(leaf, np.ndarray))
+
+
+def observations_record(observations: Any) -> tuple[bytes, Any]:
+    """Also returns their outline: the same tree with no rows in its arrays. Other leaves stay in that."""
+    arrays = [np.ascontiguousarray(leaf) for leaf in leaves(observations) if isinstance(leaf, np.ndarray)]
+    parts = [part for array in arrays for part in (array, bytes(-array.nbytes % _ALIGNMENT)) if len(part)]
+    outline = map_leaves(lambda leaf: leaf[:0].copy() if isinstance(leaf, np.ndarray) else leaf, observations)
+    return framed(parts, sum(array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays)), outline
+
+
+def observations_from(outline: Any, rows: int, payload: bytearray) -> Any:
+    start = 0
+
+    def filled(leaf: Any) -> Any:
+        nonlocal start
+        if not isinstance(leaf, np.ndarray):
+            return leaf
+        array = np.ndarray((rows, *leaf.shape[1:]), leaf.dtype, payload, start)
+        start += array.nbytes + -array.nbytes % _ALIGNMENT
+        return array
+
+    observations = map_leaves(filled, outline)
+    if start != len(payload):
+        raise ValueError("its observations do not match its number of steps")
+    return observations
 
 
 class Packer:
@@ -34,9 +68,19 @@ class Packer:
 
     def record(self, episode: Episode) -> bytes:
         episode.check(*self._spaces)
-        if not self._all_arrays:
-            return framed_value(_fields(vars(episode)))
-        trees = episode.observations, episode.actions, episode.rewards
+        observations = episode.observations
+        if bytes_in(observations) >= SPLIT_FROM:
+            record, outline = observations_record(observations)
+            rest = _fields(vars(episode)) | {"observations": outline, "rows": episode.observation_count}
+            return uncompressed(b"".join([SPLIT, framed_value(rest), record]))
+        whole = episode.rewards is not None and episode.actors is None
+        if not (
+            self._all_arrays
+            and whole
+            and len(leaves(observations)[0] if self._nested else observations) > len(episode.rewards)
+        ):
+            return framed_value(_fields(vars(episode) | {"observations": observations}))
+        trees = observations, episode.actions, episode.rewards
         arrays: Sequence[np.ndarray] = trees
         if self._nested:  # In the order of the spaces' keys, so that the dtypes alone decide the layout.
             trees = map_leaves(lambda _, leaf: leaf, self._is_array, trees)
@@ -92,6 +136,22 @@ class Unpacker:
     def __init__(self, source: Source) -> None:
         self._spaces = source.observation_space, source.action_space
         self._fitting: dict[bytes, _Layout] = {}  # Arrays that fit the spaces once fit them at any length.
+
+    def without_observations(self, payload: bytearray) -> tuple[Episode, Callable[[bytearray], Any], int]:
+        """From the first part of a split record. Also returns what unpacks the second, and how many rows that has."""
+        values = decode(payload)
+        outline, rows = values["observations"], values["rows"]
+        # Arrays that take no memory stand in for them, to be checked.
+        stand_in = map_leaves(
+            lambda v: np.broadcast_to(np.zeros((), v.dtype), (rows, *v.shape[1:])) if isinstance(v, np.ndarray) else v,
+            outline,
+        )
+        episode = Episode(**_fields(values | {"observations": stand_in}))
+        episode.check(*self._spaces)
+        return episode, partial(observations_from, outline, rows), rows
+
+    def observations(self, payload: bytearray) -> Any:
+        return self.episode(payload).observations
 
     def episode(self, payload: bytearray) -> Episode:
         """The episode's arrays keep `payload` as their memory."""

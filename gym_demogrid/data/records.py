@@ -1,5 +1,6 @@
 """The framing of a demonstration file's records: sizes, a checksum and compression. See docs/file-formats.md."""
 
+import os
 import struct
 import zlib
 from collections.abc import Sequence
@@ -28,18 +29,29 @@ def framed(parts: Sequence[Any], size: int) -> bytes:
     return FRAME.pack(len(stored), expanded_size, zlib.crc32(stored)) + stored
 
 
+def uncompressed(payload: bytes) -> bytes:
+    return FRAME.pack(len(payload), 0, zlib.crc32(payload)) + payload
+
+
 def framed_value(value: Any) -> bytes:
     payload = encode(value)
     return framed([payload], len(payload))
 
 
-def read_record(file: BinaryIO, room: int) -> tuple[bytearray, int]:
-    """The next payload, and how many bytes are left of `room` after it. Asking the file would be a system call."""
+def read_record(file: BinaryIO, room: int, unread_mark: bytes | None = None) -> tuple[Any, int]:
+    """The next payload, and how many bytes are left of `room` after it. Asking the file would be a system call.
+
+    A large one that opens with `unread_mark` is given as None, and the file is left somewhere inside it.
+    """
     stored_size, expanded_size, checksum = FRAME.unpack(file.read(FRAME.size))
     too_expanded = expanded_size and expanded_size > min(MAX_RECORD_BYTES, stored_size * _MAX_EXPANSION)
     room -= FRAME.size + stored_size
     if room < 0 or too_expanded:
         raise ValueError(f"it claims an impossible size of {max(stored_size, expanded_size):,} bytes")
+    if unread_mark and stored_size >= _COMPRESS_FROM and not expanded_size:
+        if file.read(len(unread_mark)) == unread_mark:
+            return None, room
+        file.seek(-len(unread_mark), os.SEEK_CUR)
     stored = file.read(stored_size)
     if zlib.crc32(stored) != checksum:
         raise ValueError("its checksum is wrong")

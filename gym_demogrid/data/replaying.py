@@ -3,12 +3,13 @@
 import secrets
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from gym_demogrid.data.dynamics import Dynamics, shift_message
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.source import Source
 from gym_demogrid.data.trees import map_leaves, pick, same, snapshot, stack
@@ -126,24 +127,30 @@ def _shown(value: Any) -> str:
         return textwrap.shorten(str(value), 200, placeholder=" ...")
 
 
-def check_observation(space: gym.Space[Any], episode: Episode, step: int, observation: Any) -> None:
+def check_observation(
+    space: gym.Space[Any], episode: Episode, step: int, observation: Any, lossy: bool = False
+) -> None:
+    """Images that are `lossy` are passed over, and so is a last observation that was never stored."""
+    if step == len(episode) == episode.observation_count:
+        return
     recorded = episode.observations
     alike = type(observation) is type(recorded) is np.ndarray and observation.dtype == recorded.dtype
     if alike and observation.tobytes() == recorded[step].tobytes():  # The usual case, many times quicker.
         return
-    _check_same("observation", pick(episode.observations, step), pick(stack(space, [observation]), 0))
+    pair = pick(recorded, step), pick(stack(space, [observation]), 0)
+    _check_same("observation", *(map_leaves(lambda v: None if np.ndim(v) > 1 else v, pair) if lossy else pair))
 
 
-def _first_mismatch(replayer: Replayer, number: int, episode: Episode) -> Mismatch | None:
+def _first_mismatch(replayer: Replayer, number: int, episode: Episode, lossy: bool) -> Mismatch | None:
     step, space = 0, replayer.env.observation_space
     try:
-        check_observation(space, episode, 0, replayer.reset(episode)[0])
+        check_observation(space, episode, 0, replayer.reset(episode)[0], lossy)
         steps = replayer.steps(episode)
         for step in range(1, len(episode) + 1):
             observation, reward, terminated, truncated, _ = next(steps)
-            check_observation(space, episode, step, observation)
+            check_observation(space, episode, step, observation, lossy)
             # Vector envs and other libraries hand rewards over in single precision.
-            if np.float32(reward) != episode.rewards[step - 1]:
+            if episode.rewards is not None and np.float32(reward) != episode.rewards[step - 1]:
                 _check_same("reward", float(episode.rewards[step - 1]), float(reward))
             last = step == len(episode)
             ending = bool(last and episode.terminated), bool(last and episode.truncated)
@@ -154,10 +161,37 @@ def _first_mismatch(replayer: Replayer, number: int, episode: Episode) -> Mismat
     return None
 
 
+def _first_false_step(dynamics: Dynamics, number: int, episode: Episode) -> Mismatch | None:
+    """For an episode that has no seed: each step is taken from its own observation."""
+    for at in range(len(episode)):
+        following, reward, terminated = dynamics.step(episode.observations[at], episode.actions[at])
+        if at + 1 < episode.observation_count and not np.allclose(following, episode.observations[at + 1], 1e-3, 1e-4):
+            recorded = _shown(episode.observations[at + 1])
+            return Mismatch(
+                number, at + 1, f"the observation differs: recorded {recorded}, replayed {_shown(following)}"
+            )
+        if episode.rewards is not None and not np.isclose(reward, episode.rewards[at], 1e-3, 1e-4):
+            return Mismatch(
+                number, at + 1, f"the reward differs: recorded {episode.rewards[at]:g}, replayed {reward:g}"
+            )
+        if terminated != (episode.terminated and at + 1 == len(episode)):
+            return Mismatch(number, at + 1, f"the env {'terminates' if terminated else 'does not terminate'} here")
+    return None
+
+
 def find_mismatches(source: Source, episodes: Sequence[Episode], env: gym.Env[Any, Any]) -> list[Mismatch]:
     source.check_fits(env.observation_space, env.action_space)
     replayer = Replayer(episodes, env)
     # In the order of each env's resets, every episode is played just once.
     order = sorted(range(len(episodes)), key=lambda number: _place(episodes[number]) or (0, 0))
-    found = (_first_mismatch(replayer, number, episodes[number]) for number in order)
-    return sorted(filter(None, found), key=lambda mismatch: mismatch.episode)
+    dynamics, found = Dynamics.of(env), list[Mismatch]()
+    for number in order:
+        episode = episodes[number]
+        if dynamics and episode.seed is None and not episode.origin:
+            mismatch = _first_false_step(dynamics, number, episode)
+        else:
+            mismatch = _first_mismatch(replayer, number, episode, source.lossy)
+        found += filter(None, [mismatch])
+    if found and dynamics and (shift := dynamics.shift_of([episodes[each.episode] for each in found])):
+        found = [replace(each, problem=shift_message(shift)) for each in found]
+    return sorted(found, key=lambda mismatch: mismatch.episode)

@@ -22,6 +22,7 @@ from gym_demogrid.recipes.success import Referee, SuccessRule
 
 # These say how envs are shown or batched, not what they do.
 _NOT_SETTINGS = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs", "wrappers", "autoreset_mode")
+LOSSY = "its images were stored as JPEG, which is lossy, so they are not exactly what the env shows"
 _SPACES = ("observation_space", "action_space")
 
 
@@ -37,6 +38,7 @@ class Source:
     statistics: Moments = field(default_factory=dict)  # Those of its wrappers that were frozen.
     evaluation: "Source | None" = None
     typed: dict[str, list[str]] = field(default_factory=dict)  # Only ever shown: the options that name its code.
+    lossy: bool = False  # Its images went through lossy compression.
 
     @classmethod
     def of(cls, env: Env, recipe: Recipe | None = None) -> "Source":

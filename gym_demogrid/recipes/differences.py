@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.data.codec import storable
+from gym_demogrid.data.dynamics import Dynamics, shift_message
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.replaying import stands_alone, start
 from gym_demogrid.data.source import Source, brief, default_kwargs, same_wrappers, short_name
@@ -114,12 +115,12 @@ def _replay(env: Env, episode: Episode) -> Iterator[Step]:
 
 def _first_difference(env: Env, episode: Episode, trusts_seed: bool) -> tuple[int, str] | None:
     for at, (observation, reward, terminated, _, _) in enumerate(_replay(env, episode)):
-        recorded = pick(episode.observations, at)
+        recorded = pick(episode.observations, at) if at < episode.observation_count else observation
         if not close(recorded, observation):
             has_floats = any(np.asarray(leaf).dtype.kind == "f" for leaf in leaves(recorded))
             excused = (at == 0 and not trusts_seed) or (at > CHAOS_STEPS and has_floats)
             return None if excused else (at, "another observation")
-        if at and not close(float(episode.rewards[at - 1]), reward):
+        if at and episode.rewards is not None and not close(float(episode.rewards[at - 1]), reward):
             return at, f"a reward of {reward:g}, not {episode.rewards[at - 1]:g}"
         if at and terminated != (episode.terminated and at == len(episode)):
             return at, "an end, where they go on" if terminated else "no end, where they end"
@@ -133,6 +134,14 @@ def _repeats(env: Env, episode: Episode, steps: int) -> bool:
 
 def replayed_differences(recorded: Source, episodes: Sequence[Episode], env: Env) -> list[str]:
     """What no description shows: a changed function, attribute or default. It needs an env that repeats itself."""
+    if recorded.lossy:
+        return []
+    seedless = [episode for episode in episodes if episode.seed is None and not episode.origin]
+    if seedless and (dynamics := Dynamics.of(env)):
+        if shift := dynamics.shift_of(seedless):
+            return [shift_message(shift)]
+        if not dynamics.explains(seedless):
+            return ["their steps do not follow the env's dynamics"]
     # Where all is described, another first observation only means that the seed is not the episode's own.
     described = recorded.env_id and all(":" not in name and "Transform" not in name for name, _ in recorded.wrappers)
     usable = ((number, episode) for number, episode in enumerate(episodes) if stands_alone(episode))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.source import Source, short_name
+from gym_demogrid.data.source import LOSSY, Source, short_name
 from gym_demogrid.data.spaces import fits
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.recipes.differences import described_differences, limit_differences, replayed_differences, wraps
@@ -33,6 +33,7 @@ class Fitted(NamedTuple):
 
 
 def fit_to_recipe(demos: Demos, recipe: Recipe, transfer: bool = False) -> Fitted:
+    demos = Demos(demos, demos.source)  # A file may hold values that no agent can take.
     with closing(recipe.make()) as env:
         source = Source.of(env, recipe)
         differences, inner = _compare(demos.source, env)
@@ -46,6 +47,8 @@ def fit_to_recipe(demos: Demos, recipe: Recipe, transfer: bool = False) -> Fitte
     notes = [f"the demonstrations are transferred: {'; '.join(differences)}"] if differences else []
     notes += [f"the demonstrations had another time limit: {'; '.join(limits)}"] if limits else []
     notes += [f"the demonstrations were passed through {further}"] if further else []
+    notes += [f"about the demonstrations' source: {LOSSY}"] if demos.source.lossy else []
+    source.lossy = demos.source.lossy
     episodes = list(rejudged(demos, recipe.success))
     returns = [episode.total_reward for episode in episodes]
     if replays:
@@ -53,7 +56,7 @@ def fit_to_recipe(demos: Demos, recipe: Recipe, transfer: bool = False) -> Fitte
         episodes = list(map(_with_verdict, passed, episodes))
         source.statistics = {**source.statistics, **moments}
     limit_matters = bool(limits) and any(e.truncated or len(e) > (limit or len(e)) for e in episodes)
-    return Fitted(Demos(episodes, source), returns, notes, not (differences or limit_matters))
+    return Fitted(Demos.unchecked(episodes, source), returns, notes, not (differences or limit_matters))
 
 
 def fit_to_env(demos: Demos, env: Env, transfer: bool = False) -> Demos:
@@ -69,7 +72,7 @@ def fit_to_env(demos: Demos, env: Env, transfer: bool = False) -> Demos:
             "Set its update_running_mean to False first"
         )
     passed = _through(Passage.over_recording(env, inner), demos, SuccessRule(), further)[0]
-    return Demos(map(_with_verdict, passed, demos), Source.of(env))
+    return Demos.unchecked(map(_with_verdict, passed, demos), Source.of(env))
 
 
 def rejudged(demos: Demos, rule: SuccessRule) -> Demos:
@@ -84,7 +87,7 @@ def rejudged(demos: Demos, rule: SuccessRule) -> Demos:
         found = referee.judge_stored(episode)
         return episode.success if found is None and was_the_envs_word else found
 
-    return Demos([replace(episode, success=verdict(episode)) for episode in demos], source)
+    return Demos.unchecked((episode.changed(success=verdict(episode)) for episode in demos), source)
 
 
 def _compare(recorded: Source, env: Env) -> tuple[list[str], Env]:
@@ -128,7 +131,7 @@ def _names(env: Env, inner: Env) -> str:
 def _with_verdict(passed: Episode, recorded: Episode) -> Episode:
     """A recording has no infos to judge by, but its own verdict holds for as long as it ends as it did."""
     unchanged = passed.success is None and len(passed) == len(recorded) and not passed.cut
-    return replace(passed, success=recorded.success) if unchanged else passed
+    return passed.changed(success=recorded.success) if unchanged else passed
 
 
 def _through_recipe(demos: Demos, recipe: Recipe) -> tuple[list[Episode], list[float], dict[str, Any]]:

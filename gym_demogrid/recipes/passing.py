@@ -1,17 +1,18 @@
 """Passing recorded episodes through wrappers that they were not recorded with."""
 
 import copy
-from dataclasses import replace
+import math
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.reader import spilled
 from gym_demogrid.data.replaying import stands_alone, start
 from gym_demogrid.data.source import SpacesOnlyEnv
 from gym_demogrid.data.tape import Tape
-from gym_demogrid.data.trees import pick, same, snapshot
+from gym_demogrid.data.trees import join, pick, same, snapshot
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.playing import Step
 from gym_demogrid.recipes.differences import close
@@ -110,11 +111,23 @@ class Passage:
         """The episodes as the wrappers give them, and the return that each counts for."""
         if self._live and not all(map(stands_alone, episodes)):
             raise DoesNotReplay
-        tape, passed, returns = Tape.of(self.top, success=rule), [], []
-        for episode in episodes:
-            passed.append(self._play(episode, tape))
-            returns.append(tape.referee.counted(passed[-1].total_reward))
-        return passed, returns
+        tape, returns = Tape.of(self.top, success=rule), list[float]()
+
+        def passed(episode: Episode) -> Episode:
+            # What is missing gets a stand-in for the wrappers to work on, and is missing again afterwards.
+            lacks_last, lacks_rewards = episode.observation_count == len(episode), episode.rewards is None
+            whole = episode.changed(rewards=np.zeros(len(episode))) if lacks_rewards else episode
+            if lacks_last:
+                whole = whole.changed(
+                    observations=join([whole.observations, pick(whole.observations, slice(-1, None))])
+                )
+            result = self._play(whole, tape)
+            returns.append(math.nan if lacks_rewards else tape.referee.counted(result.total_reward))
+            if lacks_last and len(result) == len(episode):
+                result = result.changed(observations=pick(result.observations, slice(-1)))
+            return result.changed(rewards=None, success=None) if lacks_rewards else result
+
+        return list(spilled(map(passed, episodes))), returns
 
     def _play(self, episode: Episode, tape: Tape) -> Episode:
         self._playback.episode = episode
@@ -130,4 +143,5 @@ class Passage:
                 break
         passed = tape.episode()
         assert passed is not None
-        return replace(passed, infos=episode.infos[: len(passed) + 1])
+        actors = None if episode.actors is None else episode.actors[: len(passed)]
+        return passed.changed(infos=episode.infos[: len(passed) + 1], actors=actors)

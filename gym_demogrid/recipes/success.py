@@ -167,12 +167,13 @@ class Referee:
         ending = Ending(
             episode.terminated,
             episode.truncated,
-            episode.rewards[-1],
+            math.nan if episode.rewards is None else episode.rewards[-1],
             episode.total_reward,
             steps[-1].get(LAST_STEP_KEY) if steps else None,
             flagged_in(info.get(self.rule.key) for info in steps),
         )
-        return self.judge(ending, episode)
+        needs_rewards = self.rule.least_return is not None or (self.rule.text is None and self.goal in (PAID, UPRIGHT))
+        return None if needs_rewards and episode.rewards is None else self.judge(ending, episode)
 
 
 def _shows_through(goal: str, wrappers: Iterable[str]) -> bool:

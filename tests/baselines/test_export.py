@@ -154,7 +154,7 @@ def test_onnx_names_colours_as_the_policy_does(task, mode):
         memory.actions = policy.choose(memory.see(seen))
         actions, state = session.run(None, {"observation": seen, "state": state, "previous_reward": memory.rewards})
         assert (actions == memory.actions).all() and state[:, :32] == pytest.approx(memory.state.numpy(), abs=1e-4)
-    assert (state[:, 32:36] == memory.recolourer.legends).all() and state[:, 34].any()
+    assert (state[:, 32:36] == memory.recolourer.legends).all() and state[:, 33].any()
 
 
 def test_a_policy_that_samples_does_so_at_the_same_odds():

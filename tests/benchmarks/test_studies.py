@@ -57,7 +57,7 @@ def test_the_ceiling_report_has_every_part(cli):
     assert "q-demo-init: hurts" in printed and report.index("hurts") < report.index("a springboard")
     assert all(part in report for part in ("Interquartile mean", "Beats frozen", "Scaled", "epsilon=0.1", "numba "))
     figures = sorted(path.stem for path in (folder / "figures").iterdir())
-    assert figures == ["arrows-1", "curves-1", "effects-1", "returns-1", "visits-1"] and report.count("<img") == 5
+    assert figures == ["arrows-1", "curves-1", "effects-1", "returns-1", "visits-1"] and report.count("svg+xml") == 5
     logged = (
         EventAccumulator(str(folder / "tensorboard/DemoGrid-v0/q-3"), {"tensors": 0}).Reload().Tensors("mean_return")
     )

@@ -15,7 +15,7 @@ from imitation.data import rollout, types
 from imitation.util.logger import configure
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from gym_demogrid import DemoGridError, Demos, collect_demos
+from gym_demogrid import DemoGridError, Demos, collect_demos, make_demonstrator
 from gym_demogrid.data.trees import same
 from gym_demogrid.wrappers import RecordDemonstrations
 from helpers import NestedEnv, SampledEnv, balance, counting_demos, play, random_demos
@@ -98,6 +98,30 @@ def test_an_episode_that_minaris_collector_cut_is_cut_and_no_success():
         (True, False),
         (False, True),
     ] and demos.verify() == []
+
+
+def test_a_dataset_with_jpeg_images_is_said_to_be_lossy(cli):
+    with (
+        minari.DataCollector(gym.make("DemoGrid-v0", obs_mode="pixels", size=2)) as env,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        play(env, make_demonstrator(env), seed=0)
+        env.create_dataset("squeezed-v0")
+    with pytest.warns(UserWarning, match="JPEG"):
+        cli("convert minari:squeezed-v0 a.demos")
+    printed = cli("inspect a.demos --verify")
+    assert "JPEG, which is lossy" in printed and "replay but for their lossy images" in printed
+
+
+def test_trajectories_without_rewards_or_infos_under_a_time_limit_of_their_own():
+    demos = collect_demos("CartPole-v1", 2, policy=balance, seed=1, max_episode_steps=30)
+    found = Demos.from_imitation(
+        [types.Trajectory(e.observations, e.actions, None, True) for e in demos], "CartPole-v1"
+    )
+    assert [(e.rewards, e.terminated, e.truncated) for e in found] == [(None, False, True)] * 2
+    assert Demos.from_imitation(found.to_imitation(), "CartPole-v1") == found
+    with pytest.raises(DemoGridError, match="needs rewards"):
+        found.to_minari("none-v0")
 
 
 def test_a_dataset_without_spaces_does_not_get_its_entry_point_run():

@@ -192,7 +192,7 @@ class UpTogether(own.AlwaysTogether):
 @pytest.mark.parametrize("env", BONUS_ENVS)
 def test_a_bonus_of_ten_a_step_is_999_everywhere(env):
     small = {"hidden_size": 8}
-    own_settings = {"r2d3": {"actors": 2, **small}, "demo-ppo": {"lanes": 2, **small}}
+    own_settings = {"r2d3": {"actors": 2, "learning_starts": 0, **small}, "demo-ppo": {"lanes": 2, **small}}
     agents = [Up, UpTogether, "q", "r2d3", "demo-ppo"]
     results = bench(env, agents, 1, steps=210, eval_episodes=5, demo_episodes=2, settings=own_settings, **QUICK)
     assert [run.mean_return for run in results.runs[:2]] == pytest.approx([999, 999])

@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from gym_demogrid.data.trees import ARRAY_SPACES, map_leaves, map_space
 from gym_demogrid.engine.jit import kernel
+from gym_demogrid.wrappers.replay.frames import FrameColumn, holds_frames
 
 _PACK_FROM = 32
 
@@ -83,6 +84,6 @@ class Columns:
         return map_leaves(lambda column: column.read(slots), self.tree)
 
 
-def make_columns(space: spaces.Space[Any], slots: int) -> Column | Columns:
-    tree = map_space(lambda leaf: Column(leaf, slots), space)
-    return tree if isinstance(tree, Column) else Columns(tree)
+def make_columns(space: spaces.Space[Any], slots: int) -> Column | FrameColumn | Columns:
+    tree = map_space(lambda leaf: (FrameColumn if holds_frames(leaf) else Column)(leaf, slots), space)
+    return Columns(tree) if isinstance(tree, dict | tuple) else tree

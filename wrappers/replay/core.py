@@ -19,6 +19,12 @@ MAX_CAPACITY = 2**28
 MAX_BATCH_STEPS = 2**26
 
 
+def for_td_learning(demos: Demos) -> Demos:
+    if not demos.has_rewards:
+        raise DemoGridError("a replay needs rewards, and these demonstrations have none. They can be cloned")
+    return demos.with_next_observations()
+
+
 class Replay:
     """Two stores: the agent's, which forgets its oldest steps, and the demonstrations', which never does.
 
@@ -61,6 +67,7 @@ class Replay:
         demos = None if demos is None else as_demos(demos)
         if demos is not None:
             demos.source.check_fits(observation_space, action_space)
+            demos = for_td_learning(demos)
         if not demos and demo_ratio != 0:
             raise DemoGridError("there are no demonstrations to mix in; give some, or set demo_ratio to 0")
 

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize, VecTrans
 from gym_demogrid.data.demos import Demos, as_demos
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.trees import map_leaves, map_space
+from gym_demogrid.data.values import checked
 from gym_demogrid.files import FilePath
 from gym_demogrid.recipes.fitting import fit_to_env
 
@@ -68,11 +70,13 @@ def for_model(
     replace(demos.source, observation_space=shown).check_fits(observation_space, action_space)
     shapes = map_space(lambda leaf: list(leaf.shape or ()), stored)
 
-    def turned(shape: list[int], values: Any) -> Any:
-        return values.transpose(0, 3, 1, 2) if len(shape) == 3 and list(values.shape[1:]) != shape else values
+    source = replace(demos.source, observation_space=stored)
+    episodes = checked(demos, demos.source)
+    return Demos.unchecked((episode.mapped(partial(map_leaves, _turned, shapes)) for episode in episodes), source)
 
-    episodes = (replace(e, observations=map_leaves(turned, shapes, e.observations)) for e in demos)
-    return Demos(episodes, replace(demos.source, observation_space=stored))
+
+def _turned(shape: list[int], values: Any) -> Any:
+    return values.transpose(0, 3, 1, 2) if len(shape) == 3 and list(values.shape[1:]) != shape else values
 
 
 def with_scaled_actions(demos: Demos) -> Demos:
@@ -83,9 +87,9 @@ def with_scaled_actions(demos: Demos) -> Demos:
 
     def scaled(episode: Episode) -> Episode:
         actions = np.clip(episode.actions, box.low, box.high)
-        return replace(episode, actions=2 * (actions - box.low) / (box.high - box.low) - 1)
+        return episode.changed(actions=2 * (actions - box.low) / (box.high - box.low) - 1)
 
-    return Demos(map(scaled, demos), demos.source)
+    return Demos.unchecked(map(scaled, demos), demos.source)
 
 
 def show_to(scaler: VecNormalize, observations: Any) -> None:

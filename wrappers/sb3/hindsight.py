@@ -14,6 +14,7 @@ from gym_demogrid.data.trees import map_leaves, pick
 from gym_demogrid.errors import DemoGridError, probability
 from gym_demogrid.files import FilePath
 from gym_demogrid.wrappers.replay import DemoRatio
+from gym_demogrid.wrappers.replay.core import for_td_learning
 from gym_demogrid.wrappers.sb3.buffer import USUAL_DEMO_RATIO
 from gym_demogrid.wrappers.sb3.fitting import for_model, model_being_built, step_count_of, with_scaled_actions
 
@@ -41,7 +42,7 @@ class DemoHerReplayBuffer(HerReplayBuffer):
         except FileNotFoundError as error:  # A saved model must still load, to predict. Training will say so.
             self._missing = error
             return
-        if not demos:
+        if not (demos := for_td_learning(demos)):
             raise DemoGridError("there are no demonstrations to mix in")
         own = {**kwargs, "n_envs": 1, "handle_timeout_termination": True}
         self._demonstrated = HerReplayBuffer(demos.total_steps + 1, observation_space, action_space, **own)

@@ -2,23 +2,43 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gym_demogrid.data.demos import Demos
-from gym_demogrid.data.trees import leaves
+from gym_demogrid.data.trees import join, leaves, map_leaves, map_space, pick
+from gym_demogrid.errors import DemoGridError
+from gym_demogrid.wrappers.replay.frames import FrameColumn, holds_frames
 
 HELD_OUT_SHARE, FEWEST_TO_HOLD_WHOLE = 0.1, 5
 PATIENCE, LEAST_GAIN, MOST_UPDATES = 4, 0.005, 20_000
 LAST_RATES = (1, 0.3, 0.1)  # As shares of the learning rate.
 
 
+def _acted_on(demos: Demos) -> Any:
+    """The images of demonstrations that were too large to hold are kept as a replay keeps them."""
+    total, is_large = demos.total_steps, any(episode.deferred for episode in demos)
+
+    def empty(space: Any) -> Any:
+        compressed = is_large and holds_frames(space)
+        return FrameColumn(space, total) if compressed else np.empty((total, *space.shape), space.dtype)
+
+    columns, first = map_space(empty, demos.observation_space), 0
+    for episode in demos:
+        rows, seen = np.arange(first, first := first + len(episode)), pick(episode.observations, slice(len(episode)))
+        map_leaves(lambda column, values, rows=rows: column.__setitem__(rows, values), columns, seen)
+    return columns
+
+
 class Lessons:
     """Cut into pieces of `span` steps at most. A pool is an array of pieces' numbers."""
 
     def __init__(self, demos: Demos, seed: int | None, span: int = 1, batch_size: int | None = None) -> None:
-        steps, self.rng = demos.transitions(), np.random.default_rng(seed)
-        self.observations, self.actions = steps.observations, steps.actions
+        if not demos:
+            raise DemoGridError("there are no demonstrations")
+        self.rng, self.actions = np.random.default_rng(seed), join([episode.actions for episode in demos])
+        self.observations = _acted_on(demos)
         lengths = np.array([len(episode) for episode in demos])
         self.span = min(span, int(lengths.max()))
         ends, episodes = np.cumsum(lengths), np.repeat(np.arange(len(demos)), lengths)

@@ -39,6 +39,8 @@ class Fit(NamedTuple):
 
 
 class Pupil:
+    held_out_distance: float | None = None
+
     def __init__(self, policy: Any, lessons: Lessons, scaler: VecNormalize | None = None) -> None:
         self.policy, self.lessons, self._scaler = policy, lessons, scaler
         self._children = dict(self.policy.named_children())
@@ -100,7 +102,7 @@ class Pupil:
     @torch.no_grad()
     def held_out_loss(self, pieces: np.ndarray) -> float:
         """A squared error counts by its ratios, until it is too small to matter."""
-        loss = float(self.fit(pieces).loss)
+        loss, self.held_out_distance = map(float, self.fit(pieces))
         return math.log(loss + NEGLIGIBLE_ERROR) / 4 if self.continuous else loss
 
     @contextmanager

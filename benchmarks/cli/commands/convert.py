@@ -1,11 +1,17 @@
-"""Convert, merge, filter or split demonstrations. A place is FILE, minari:ID or imitation:FOLDER."""
+"""Convert, merge, filter or split demonstrations, also from arrays, tables, minari:ID and imitation:FOLDER."""
 
 import argparse
 from contextlib import ExitStack, nullcontext
 from itertools import permutations
 from typing import TYPE_CHECKING
 
-from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options, recipe_of
+from gym_demogrid.benchmarks.cli.arguments import (
+    add_options,
+    add_reading_options,
+    add_recipe_options,
+    read_demos,
+    recipe_of,
+)
 from gym_demogrid.benchmarks.notation import value
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.files import check_target, new_file, real_path, same_file
@@ -43,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--salvage", action="store_true", help="read the whole episodes of a damaged file")
     add("--allow-pickle", action="store_true", help="let imitation unpickle its file, which can run any code")
     add("--env", metavar="ENV", help="the env that they are from, where the source does not say or it needs an import")
+    add_reading_options(parser)
     add_recipe_options(parser)
     add_options(parser, "transfer", "overwrite")
 
@@ -58,7 +65,7 @@ def _read(place: str, options: argparse.Namespace) -> "Demos":
         if place.startswith(MINARI):
             return Demos.from_minari(place.removeprefix(MINARI), env=env)
         folder, pickles = place.removeprefix(IMITATION), options.allow_pickle
-        return Demos.from_imitation(folder, env, allow_pickle=pickles, success=options.success)  # type: ignore[arg-type]
+        return Demos.from_imitation(folder, env, allow_pickle=pickles, success=options.success, ends=options.ends)  # type: ignore[arg-type]
 
 
 def _for_recipe(demos: "Demos", options: argparse.Namespace) -> "Demos":
@@ -119,9 +126,17 @@ def _write(parts: dict[str, "Demos"], overwrite: bool) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from gym_demogrid.data.collect import check_judged, passes
+    from gym_demogrid.data.tables import is_table
 
     targets = [options.target, *(options.split or ())[1:]]
-    first, *others = (_for_recipe(_read(place, options), options) for place in options.sources)
+    for target in targets:  # Before a long read.
+        if ":" not in target:
+            check_target(target, bool(options.overwrite))
+    if all(map(is_table, options.sources)):  # Together, so that spaces taken from the arrays hold for them all.
+        read = [read_demos(options.sources, options)]
+    else:
+        read = [read_demos([place], options) if is_table(place) else _read(place, options) for place in options.sources]
+    first, *others = (_for_recipe(demos, options) for demos in read)
     _check_targets(targets, first.source, bool(options.overwrite))
     demos = first.merge(*others)
     if options.only_successes:

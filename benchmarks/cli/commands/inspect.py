@@ -3,7 +3,13 @@
 import argparse
 from pathlib import Path
 
-from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options, recipe_of
+from gym_demogrid.benchmarks.cli.arguments import (
+    add_options,
+    add_reading_options,
+    add_recipe_options,
+    read_demos,
+    recipe_of,
+)
 from gym_demogrid.benchmarks.notation import count
 from gym_demogrid.errors import DemoGridError, printable, whole_number
 
@@ -17,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gif", metavar="FILE", help="write an episode as an animation")
     add("--episode", type=count, default=0, metavar="N", help="which one, from 0")
     add("--env", metavar="ENV", help="the env to replay on, as module:ID or module:function, if it needs an import")
+    add_reading_options(parser)
     add_recipe_options(parser)
     add_options(parser, "overwrite")
 
@@ -24,14 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from gym_demogrid.benchmarks.cli.inspection import describe
     from gym_demogrid.benchmarks.films import replay_frames, write_gif
-    from gym_demogrid.data.demos import as_demos
     from gym_demogrid.files import check_target, same_file
     from gym_demogrid.recipes.fitting import rejudged
     from gym_demogrid.recipes.success import SuccessRule
 
-    demos = rejudged(as_demos(options.file), SuccessRule.of(options.success))
-    for name, fact in describe(demos).items():
+    demos = rejudged(read_demos([options.file], options), SuccessRule.of(options.success))
+    facts, flaws = describe(demos)
+    for name, fact in facts.items():
         print(f"{name + ':':15}{printable(fact)}")
+    if demos:
+        print("Look out for:" if flaws else "Nothing in them looks poor.", *map(printable, flaws), sep="\n  ")
+    if (options.verify or options.gif) and not (options.env or demos.source.is_known):
+        raise DemoGridError("these demonstrations do not say which env to replay them on; give --env ID")
     if options.gif:
         if Path(options.gif).suffix.lower() not in (".gif", "") or same_file(options.gif, options.file):
             raise DemoGridError(f"--gif writes a GIF, which {options.gif} should not be; end the name in .gif")
@@ -48,7 +59,9 @@ def run(options: argparse.Namespace) -> int:
     with recipe_of(options, options.env, demos.source).make() as env:
         mismatches = demos.verify(env)
     if not mismatches:
-        print(f"Verified: all {len(demos):,} episodes replay exactly")
+        seeded = all(episode.seed is not None or episode.origin for episode in demos)
+        how = "but for their lossy images" if demos.source.lossy else "exactly" if seeded else "step by step"
+        print(f"Verified: all {len(demos):,} episodes replay {how}")
         return 0
     print(f"{len(mismatches):,} of {len(demos):,} episodes do not replay:", *mismatches[:MISMATCHES_SHOWN], sep="\n  ")
     if made_with := demos.source.made_with:
