@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from gym_demogrid.data.demos import Demos
+from gym_demogrid.data.dynamics import Dynamics
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.replaying import Replayer, check_observation
 from gym_demogrid.data.source import Source
@@ -35,6 +36,12 @@ def replay_frames(demos: Demos, episode: Episode, env: Env, most: int = MAX_GIF_
     """Frames of the replayed episode, evenly thinned if it is long. `env` must render as rgb_array."""
     demos.source.check_fits(env.observation_space, env.action_space)
     replayer, stride = Replayer(demos, env), len(episode) // most + 1
+    if episode.seed is None and not episode.origin and (dynamics := Dynamics.of(env)):
+        env.reset()
+        for seen in [*episode.observations[:-1:stride], episode.observations[-1]]:
+            dynamics.show(env, seen)
+            yield frame_of(env)
+        return
     observation = replayer.reset(episode)[0]
     steps = replayer.steps(episode)
     for step in range(len(episode) + 1):

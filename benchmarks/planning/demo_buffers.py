@@ -7,6 +7,7 @@ from gym_demogrid.baselines.registry import DEMOS_SUFFIX
 from gym_demogrid.baselines.settings import merged
 from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.trial.contestant import Contestant
+from gym_demogrid.data.demos import as_demos
 from gym_demogrid.errors import DemoGridError
 
 _WITHOUT_DEMOS = {"DemoReplayBuffer": None, "DemoHerReplayBuffer": "HerReplayBuffer"}
@@ -37,6 +38,6 @@ def with_buffers_demos(options: Options) -> Options:
     for key, own in options.settings.items():
         kwargs = own if key.endswith("replay_buffer_kwargs") else merged({}, own).get("replay_buffer_kwargs")
         named += [kwargs["demos"]] if isinstance(kwargs, dict) and kwargs.get("demos") is not None else []
-    if any(each is not named[0] and str(each) != str(named[0]) for each in named):
+    if any(each != named[0] and as_demos(each) != as_demos(named[0]) for each in named[1:]):
         raise DemoGridError("all the agents of a job get the same demonstrations; give them once, with --demos")
     return options.changed(demos=named[0]) if named else options

@@ -100,7 +100,7 @@ class Problems:
             except DemoGridError as error:
                 elsewhere = re.search("--(ends|shift-actions|episode-axis|from-env)", str(error))
                 raise DemoGridError(f"{error}{'. That is an option of demogrid convert' * bool(elsewhere)}") from None
-            self._imported[key] = demos, [f"{Path(options.demos).name} was read so. {'. '.join(notes)}"]
+            self._imported[key] = demos, [f"{Path(options.demos).name} was read as follows. {'. '.join(notes)}"]
         return self._imported[key]
 
     def _survey(self, env: Any, options: Options, demos: Demos | None) -> _Surveyed:

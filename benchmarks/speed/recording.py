@@ -34,13 +34,18 @@ def _read_all(episodes: Any) -> int:
     return sum(len(leaves(episode.observations)[0]) - 1 for episode in episodes)
 
 
+def _load(path: Path) -> int:
+    demos = Demos.load(path)
+    return _read_all(demos) if demos[0].deferred else demos.total_steps
+
+
 def _compare(
     folder: Path, name: str, env_id: str, steps: int, targets: tuple[Any, Any], **kwargs: Any
 ) -> Iterator[str]:
     minari = peer("jax") and peer("minari")  # Its collector needs JAX.
     path, ours, versions = folder / f"{name}-0.demos", count(), count()
     recorders: dict[str, Work] = {OURS: lambda: _record(folder / f"{name}-{next(ours)}.demos", env_id, steps, **kwargs)}
-    loaders: dict[str, Work] = {OURS: lambda: _read_all(Demos.load(path))}
+    loaders: dict[str, Work] = {OURS: lambda: _load(path)}
     if minari:
 
         def record_with_minari() -> int:

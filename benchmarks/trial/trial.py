@@ -197,7 +197,9 @@ class _Running:
             policy=policy_bytes(
                 agent, trial.contestant.name, replace(self.setup, source=source), trial.contestant.settings
             ),
-            shown=self._shown(resets[0]),
+            shown=self._shown(
+                resets[int(np.argsort([score.episode_return for score in episodes])[len(episodes) // 2])]
+            ),
         )
 
     def _shown(self, reset: Reset) -> Shown | None:

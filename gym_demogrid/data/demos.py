@@ -53,7 +53,7 @@ class Demos(Sequence[Episode]):
         return demos
 
     @classmethod
-    def from_arrays(cls, env: EnvName | gym.Env[Any, Any] | None, **given: Any) -> "Demos":
+    def from_arrays(cls, env: EnvName | gym.Env[Any, Any] | None = None, **given: Any) -> "Demos":
         """From `observations`, `actions`, and any of the other columns and options of docs/importing.md.
 
         With an `env` of None, the spaces are taken from the arrays.

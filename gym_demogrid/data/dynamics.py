@@ -7,8 +7,10 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.errors import DemoGridError
 from gym_demogrid.recipes.layers import Env, altering_layers
 
 _STATES: dict[str, Callable[[Any], Any]] = {
@@ -35,8 +37,14 @@ class Dynamics:
         kind = type(env.unwrapped)
         return cls(env.unwrapped) if kind.__name__ in _STATES and kind.__module__.startswith("gymnasium.") else None
 
+    def show(self, env: Any, observation: np.ndarray) -> None:
+        """Put `env` itself in that state, to be drawn."""
+        env.unwrapped.state = self._state_of(observation.astype(float))
+
     def step(self, observation: np.ndarray, action: Any) -> tuple[np.ndarray, float, bool]:
         self._env.state, self._env.steps_beyond_terminated = self._state_of(observation.astype(float)), None
+        if isinstance(space := self._env.action_space, Discrete) and not 0 <= action < space.n:
+            raise DemoGridError(f"the action {action} is not in {space}")
         following, reward, terminated, _, _ = self._env.step(action)
         return following, float(reward), bool(terminated)
 

@@ -42,7 +42,11 @@ class Episode:
 
     @property
     def observation_count(self) -> int:
-        return self.deferred.rows if self.deferred else len(leaves(self.observations)[0])
+        if deferred := self.deferred:
+            return deferred.rows
+        seen = self.observations
+        first = seen if type(seen) is np.ndarray else next(iter(leaves(seen)), None)
+        return len(first) if isinstance(first, list) or getattr(first, "ndim", 0) else len(self) + 1
 
     def changed(self, **changes: Any) -> "Episode":
         """As `dataclasses.replace`, but it leaves observations on disk."""
@@ -95,8 +99,7 @@ class Episode:
             raise DemoGridError("rewards must be a NumPy array of one number for each step, with at least one step")
         check_stacked("actions", action_space, self.actions, steps)
         if self.deferred is None:
-            first = leaves(self.observations)[0]
-            lacks_last = len(first) == steps if isinstance(first, list) else getattr(first, "shape", ())[:1] == (steps,)
+            lacks_last = self.observation_count == steps
             name = "observations (one more than the actions, or as many)"
             check_stacked(name, observation_space, self.observations, steps + 1 - lacks_last)
         if self.actors is not None:

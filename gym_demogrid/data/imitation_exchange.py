@@ -79,10 +79,10 @@ def import_trajectories(
     rule = SuccessRule.of(success)
     source = replace(Source.of(env), success=rule.text)
     referee = replace(source.referee(), rule=rule)
-    given = list(trajectories)
+    given: list[Any] = list(trajectories)
     episodes = list(checked((_episode(trajectory, source) for trajectory in given), source))
     infos = [[] if trajectory.infos is None else list(trajectory.infos) for trajectory in given]
-    lasts = [each[-1] if each else {} for each in infos]
+    lasts: list[Any] = [each[-1] if each else {} for each in infos]
     # imitation's rollouts call a time-out terminal too.
     said = [
         Said(None, None if (late := last.get(_TIMED_OUT)) is None else bool(late), bool(each.terminal))

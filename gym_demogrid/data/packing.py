@@ -71,14 +71,10 @@ class Packer:
         observations = episode.observations
         if bytes_in(observations) >= SPLIT_FROM:
             record, outline = observations_record(observations)
-            rest = _fields(vars(episode)) | {"observations": outline, "rows": episode.observation_count}
-            return uncompressed(b"".join([SPLIT, framed_value(rest), record]))
-        whole = episode.rewards is not None and episode.actors is None
-        if not (
-            self._all_arrays
-            and whole
-            and len(leaves(observations)[0] if self._nested else observations) > len(episode.rewards)
-        ):
+            others = _fields(vars(episode)) | {"observations": outline, "rows": episode.observation_count}
+            return uncompressed(b"".join([SPLIT, framed_value(others), record]))
+        whole = episode.rewards is not None and episode.observation_count > len(episode.rewards)
+        if not (self._all_arrays and whole and episode.actors is None):
             return framed_value(_fields(vars(episode) | {"observations": observations}))
         trees = observations, episode.actions, episode.rewards
         arrays: Sequence[np.ndarray] = trees

@@ -3,6 +3,7 @@
 import secrets
 import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -192,6 +193,7 @@ def find_mismatches(source: Source, episodes: Sequence[Episode], env: gym.Env[An
         else:
             mismatch = _first_mismatch(replayer, number, episode, source.lossy)
         found += filter(None, [mismatch])
-    if found and dynamics and (shift := dynamics.shift_of([episodes[each.episode] for each in found])):
-        found = [replace(each, problem=shift_message(shift)) for each in found]
+    with suppress(DemoGridError):  # An action outside the space has been named already.
+        if found and dynamics and (shift := dynamics.shift_of([episodes[each.episode] for each in found])):
+            found = [replace(each, problem=shift_message(shift)) for each in found]
     return sorted(found, key=lambda mismatch: mismatch.episode)

@@ -67,7 +67,7 @@ def _in_form(what: str, space: Any, values: Any, narrow: bool) -> Any:
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return array.astype(dtype) if narrow or array.dtype.kind != "f" else array
-    if not (narrow or array.dtype.kind in "fb"):
+    if not (narrow or (array.dtype.kind in "fb" and not isinstance(space, spaces.Box))):
         return array
     _check(what, space, array.astype(int) if array.dtype.kind == "b" else array)
     _refuse_first((whole := array.astype(dtype)) != array, array, what, f"which {space} cannot hold")

@@ -136,7 +136,7 @@ def test_onnx_acts_the_same(agent, seen, taken, settings):
     assert b"site-packages" not in Path("mine.onnx").read_bytes()
 
 
-@pytest.mark.parametrize(("task", "mode"), [("PushBlocks", "onehot"), ("WallSensor", "symbolic")])
+@pytest.mark.parametrize(("task", "mode"), [("RememberSensor", "onehot"), ("PushBlocks", "symbolic")])
 def test_onnx_names_colours_as_the_policy_does(task, mode):
     demos = collect_demos(f"DemoGrid-{task}-v0", 40, seed=0, obs_mode=mode)
     settings, symmetries = {"recolour": True, "hidden_size": 16}, demos.source.make_env().unwrapped.symmetries()

@@ -14,6 +14,7 @@ from gym_demogrid import DemoGridError, collect_demos
 from gym_demogrid.baselines import Setup, find_agent, load_policy, save_policy
 from gym_demogrid.baselines.saving import MAGIC
 from gym_demogrid.benchmarks import bench, study
+from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from gym_demogrid.data.codec import decode, encode
 from gym_demogrid.data.source import Source
 from gym_demogrid.wrappers.sb3 import DemoReplayBuffer
@@ -137,6 +138,39 @@ def test_nested_settings_and_classes_by_name(cli):
         ("policy_kwargs=3", "must be a table"),
     ]:
         assert message in cli(f"{tiny.replace('--debug', '')} --set {wrong}", 2)
+
+
+OFF_POLICY = {
+    "DQN": "offset",
+    "QRDQN": "offset",
+    "SAC": "box",
+    "TD3": "box",
+    "DDPG": "box",
+    "TQC": "box",
+    "CrossQ": "box",
+}
+OTHERS = {
+    "A2C": "box",
+    "TRPO": "multibinary",
+    "MaskablePPO": "multidiscrete",
+    "RecurrentPPO": "box-matrix",
+    "ARS": "box",
+}
+
+
+@pytest.mark.parametrize("name", [name for name in OFF_POLICY | OTHERS if HAS_NATIVE_VECTOR or name != "CrossQ"])
+def test_each_algorithm_takes_its_suffixes(name, monkeypatch):
+    taken, drawn, sample = (OFF_POLICY | OTHERS)[name], [], DemoReplayBuffer.sample_batch
+    monkeypatch.setattr(DemoReplayBuffer, "sample_batch", lambda *args: drawn.append(sample(*args)) or drawn[-1])
+    agent = f"sb3:{name}+bc" + "+demos" * (name in OFF_POLICY)
+    settings = {"policy_kwargs": {"net_arch": [32]}} | (
+        {"batch_size": 32, "buffer_size": 99} if name in OFF_POLICY else {}
+    )
+    run = run_of(
+        partial(Cues, "nested", taken), agent, 48, settings, demos=cue_demos("nested", taken), eval_episodes=12
+    )
+    assert run.success_rate == 1
+    assert name in OTHERS or np.mean([batch.is_demo for batch in drawn]) == pytest.approx(0.25, abs=0.1)
 
 
 class Squashed(torch.nn.Tanh):

@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -71,7 +72,9 @@ def test_list(cli):
 def test_speed_reports_ratios_or_a_missing_peer(cli):
     lines = cli("speed env tabular replay recording --quick").splitlines()
     compared = [line for line in lines if line.startswith("  ") and "bytes" not in line]
-    assert len(compared) == 10 and all(re.search(r"\d\.\d\dx|is not installed", line) for line in compared)
+    assert len(compared) == 10 + bool(find_spec("jax")) and all(
+        re.search(r"\d\.\d\dx|is not installed", line) for line in compared
+    )
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def clips(folder):
 def test_the_report_shows_each_agent_beside_a_demonstration():
     quick = {"seeds": 2, "debug": True, "progress": False}
     bench(agents=["q", "<b>=frozen"], error_rate=0.0, out="grid", **quick)
-    assert clips("grid").keys() == {"A demonstration", "q", "&lt;b&gt;"} and clips("grid")["q"] == 11
+    assert clips("grid").keys() == {"A demonstration", "q", "&lt;b&gt;"} and clips("grid")["q"] > 3
     demos = collect_demos("CartPole-v1", 2, policy=balance, seed=0)
     bench(demos=demos, agents=["random"], eval_episodes=2, out="poles", **quick)
     assert clips("poles").keys() == {"A demonstration", "random"} and Path("poles/report.html").stat().st_size < 300_000

@@ -234,10 +234,10 @@ def test_transitions_stay_inside_episodes_and_keep_time_outs_apart():
     assert steps.terminated.tolist() == [False, True, False, False]
 
 
-def test_t_actions_need_t_plus_one_observations():
+def test_the_numbers_of_observations_and_actions_must_agree():
     demos = counting_demos()
     with pytest.raises(DemoGridError, match="episode 0: expected 5 observations"):
-        Demos([dataclasses.replace(demos[0], observations=demos[0].observations[:-1])], demos.source)
+        Demos([dataclasses.replace(demos[0], observations=demos[0].observations[:-2])], demos.source)
     demos[1].actions = demos[1].actions[:-1]
     with pytest.raises(DemoGridError, match="expected 4 actions"):
         demos.save("short.demos")

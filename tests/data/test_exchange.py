@@ -169,14 +169,14 @@ def test_imitations_own_time_outs_are_not_taken_for_terminations():
     assert theirs[0].terminal and theirs[0].infos is None
     demos = Demos.from_imitation(theirs, gym.make("CartPole-v1", max_episode_steps=5))
     assert {(episode.terminated, episode.truncated) for episode in demos} == {(False, True)}
-    assert Demos.from_imitation(theirs, "CartPole-v1")[0].terminated
+    assert [episode.terminated for episode in Demos.from_imitation(theirs, "CartPole-v1")] == [False] * len(theirs)
 
 
 def test_what_imitation_cannot_hold_is_refused():
     with pytest.raises(DemoGridError, match="imitation holds arrays"):
         random_demos("Blackjack-v1", 1).to_imitation()
-    with pytest.raises(DemoGridError, match="which has rewards"):
-        Demos.from_imitation([types.Trajectory(np.zeros(2), np.zeros(1), None, True)], "DemoGrid-v0")
+    with pytest.raises(DemoGridError, match="one of imitation's trajectories"):
+        Demos.from_imitation([np.zeros(2)], "DemoGrid-v0")
     with pytest.raises(DemoGridError, match="observations"):
         Demos.from_imitation(counting_demos().to_imitation(), "CartPole-v1")
 

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import json
 import tempfile
 import zipfile
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import layouts
 from gym_demogrid import DemoGridError, Demos, Episode, collect_demos
@@ -106,6 +108,7 @@ def test_unnamed_columns_seen_after_their_actions_that_run_past_the_goal(cli):
         line += f" {option}"
     cli(line)
     found = Demos.load("cars.demos")
+    assert "Wrote episode 0" in cli("inspect cars.demos --gif car.gif") and Image.open("car.gif").n_frames > 80
     assert [(e.total_reward, e.success) for e in found] == [
         (e.total_reward + 1, True) for e in demos
     ] and found.verify() == []
@@ -153,6 +156,14 @@ def test_from_arrays_in_every_form():
         Demos.from_arrays("CartPole-v1", **flat, rewads=s["rew"])
     with pytest.raises(DemoGridError, match="--column episode=NAME"):
         Demos.from_arrays("CartPole-v1", **flat)
+
+
+def test_which_axes_are_episodes():
+    seen, taken = np.random.default_rng(0).normal(size=(2, 4, 3)), np.zeros((2, 3), int)
+    found = Demos.from_arrays(env_of(False), observations=seen, actions=taken, terminated=[True, False])
+    assert [(len(e), e.terminated) for e in found] == [(3, True), (3, False)]
+    (camera,) = Demos.from_arrays(observations=np.zeros((9, 3, 8, 8), np.uint8), actions=np.ones((9, 2)) / 2)
+    assert len(camera) == 9
 
 
 def test_nested_observations():
@@ -244,6 +255,7 @@ def test_a_sheet_as_people_save_it(form):
         ("obs;action\n1,234;0\n2,500;1", "decimal comma or a thousands separator"),
         ("obs;action\n1.234;0\n2,5;1", "one decimal mark"),
         ("obs,action\n1,0\n2,left", "line 3 has 'left'"),
+        ("obs,action\n(1.5),0\n(2.5),1", "line 2 has '(1.5)'"),
         ("obs,action\n1,0\n2,5,1", "line 3 has 3 cells"),
         ("obs,action\n1,0\n,1\n3,0", "episode 0, step 1: the observation has nan"),
         ("obs,action,step\n1,0,0\n1,0,1\n1,0,2\n1,0,4", "from step 2 to step 4"),
@@ -388,3 +400,25 @@ def test_inspect_says_what_is_poor(cli):
         assert words in printed
     random_demos("Pendulum-v1", 3).save("b.demos")
     assert "Nothing in them looks poor" in cli("inspect b.demos")
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"obs": [[1]], "eps_id": [0], "actions": [0]}, "do not all have rewards"),
+        ({"obs": [[1]], "eps_id": [0], "actions": [0], "rewards": [[]]}, "in one shape"),
+    ],
+)
+def test_batches_that_do_not_match(second, message):
+    first = {"obs": [[1], [2]], "actions": [0, 1], "rewards": [0, 0], "eps_id": [0, 0]}
+    Path("a.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(second)}")
+    with pytest.raises(DemoGridError, match=message):
+        Demos.from_file("a.jsonl")
+
+
+def test_text_in_hdf5_is_read_only_where_it_is_needed(monkeypatch):
+    with h5py.File("a.h5", "w") as file:
+        file.update(obs=np.zeros((3, 2)), actions=[0, 1, 0], episode=["a", "a", "b"])
+    assert list(map(len, Demos.from_file("a.h5"))) == [2, 1]
+    monkeypatch.setattr(h5py._hl.dataset.AsStrView, "__getitem__", None)
+    assert len(Demos.from_file("a.h5", columns={"episode": "none"})) == 1

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import layouts
 from gym_demogrid import Demos, collect_demos
 from gym_demogrid.baselines import Setup, find_agent, save_policy
 from gym_demogrid.baselines.nets.words import bags_of
@@ -41,6 +42,7 @@ def make_the_readers_files():
     for name in ("a.demos", "b.demos"):
         collect_demos("DemoGrid-v0", 3, seed=0).save(name)
     random_demos("CartPole-v1", 2).save("poles.demos")
+    Path(layouts.stable_baselines(random_demos("CartPole-v1", 2))).rename("logged.npz")
     random_demos("minigrid:MiniGrid-Empty-Random-5x5-v0", 1).save("walls.demos")
     Path("out/policies/DemoGrid-v0").mkdir(parents=True)
     shutil.copy(ROOT / "tests/fixtures/version-1-q.policy", "out/policies/DemoGrid-v0/dqn-0.policy")

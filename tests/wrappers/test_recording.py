@@ -162,7 +162,9 @@ def test_a_foreign_native_vector_env_records_and_says_that_it_cannot_replay():
     envs.close()
     demos = Demos.load("native.demos")
     assert all(abs(episode.observations[0]).max() <= 0.05 for episode in demos) and len(demos) > 4
-    assert "cannot be replayed" in demos.verify()[0].problem
+    assert (
+        demos.verify() == [] and "cannot be replayed" in demos.verify(gym.Wrapper(gym.make("CartPole-v1")))[0].problem
+    )
 
 
 @pytest.mark.parametrize("env_id", ["DemoGrid-Baseball-v0", "CartPole-v1"])

@@ -84,6 +84,11 @@ def _for_recipe(demos: "Demos", options: argparse.Namespace) -> "Demos":
     return fitted.demos
 
 
+def _of_tables(places: list[str], options: argparse.Namespace) -> "Demos":
+    demos = read_demos(places, options)
+    return _for_recipe(demos, options) if options.wrappers else demos
+
+
 def _check_targets(targets: list[str], source: "Source", overwrite: bool) -> None:
     from gym_demogrid.data.demos import MINARI
     from gym_demogrid.data.imitation_exchange import check_savable
@@ -132,11 +137,12 @@ def run(options: argparse.Namespace) -> None:
     for target in targets:  # Before a long read.
         if ":" not in target:
             check_target(target, bool(options.overwrite))
-    if all(map(is_table, options.sources)):  # Together, so that spaces taken from the arrays hold for them all.
-        read = [read_demos(options.sources, options)]
-    else:
-        read = [read_demos([place], options) if is_table(place) else _read(place, options) for place in options.sources]
-    first, *others = (_for_recipe(demos, options) for demos in read)
+    # Tables are read together, so that spaces taken from their arrays hold for them all.
+    groups = [options.sources] if all(map(is_table, options.sources)) else [[place] for place in options.sources]
+    first, *others = (
+        _for_recipe(_read(group[0], options), options) if not is_table(group[0]) else _of_tables(group, options)
+        for group in groups
+    )
     _check_targets(targets, first.source, bool(options.overwrite))
     demos = first.merge(*others)
     if options.only_successes:

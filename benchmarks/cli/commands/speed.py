@@ -17,6 +17,7 @@ SUITES = {
     "startup": "envs:startup",
     "recording": "recording:recording",
     "scaling": "recording:scaling",
+    "large": "large:large",
     "replay": "replay:prioritized",
     "ppo": "learners:ppo",
     "overhead": "runner:overhead",

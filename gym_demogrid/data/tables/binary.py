@@ -107,7 +107,7 @@ def read_hdf5(path: Path, nests: Nests) -> Iterator[Block]:
         if item.is_virtual or item.external:
             block.unreadable[name] = "it is stored in another file, and a file never chooses what is read"
         elif h5py.check_string_dtype(item.dtype):
-            block.columns[name] = np.array(item.asstr()[()], object) if item.size < 10**7 else item
+            block.columns[name] = item.asstr()  # Left unread unless it is needed: damaged text can hang HDF5.
         else:
             block.columns[name] = item if item.shape else np.array(item[()])
 

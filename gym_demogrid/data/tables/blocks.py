@@ -1,5 +1,6 @@
 """What every format is read into: blocks of named columns."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -63,8 +64,12 @@ def numbers(values: np.ndarray, name: str) -> np.ndarray:
     wrong = next((cell for cell in cells if isinstance(cell, str | bytes | dict)), None)
     if wrong is None and (again := column_of(cells)).dtype.kind in "biuf":
         return again.reshape(*values.shape, *again.shape[1:])
-    problem = "its rows have different shapes" if wrong is None else f"it holds {str(wrong)[:40]!r}"
-    raise DemoGridError(f"{name} must be numbers, but {wrong.problem if isinstance(wrong, Text) else problem}")
+    if wrong is None:  # The first row that is not numbers in the commonest shape.
+        shapes = [each.shape if (each := column_of([cell])).dtype != object else None for cell in cells]
+        usual = Counter(shapes).most_common(1)[0][0]
+        wrong = next((cell for cell, shape in zip(cells, shapes, strict=True) if shape != usual), cells[0])
+    problem = wrong.problem if isinstance(wrong, Text) else f"a row has {str(wrong)[:60]!r}"
+    raise DemoGridError(f"{name} must be numbers of one shape, but {problem}")
 
 
 def _is_blank(cell: Any) -> bool:

@@ -73,11 +73,11 @@ class Drafter:
             or seen.shape[1] - taken.shape[1] not in (0, 1)
         ):
             return False
-        for role in ("rewards", "dones", "terminated"):
+        for role in ("rewards", "episode_starts", "step"):  # These have one number for each step.
             if role in names and (shape := block.columns[names[role][0]].shape):
                 return shape[:2] == taken.shape[:2]
         if self._spaces[0] is None:
-            return len(seen.shape) > 2
+            return len(seen.shape) > (4 if seen.dtype == np.uint8 else 2)
         space = _first(map_space(lambda leaf: leaf, self._spaces[0]))
         return np.prod(seen.shape[2:]) == np.prod(space.shape or ())
 
@@ -169,7 +169,7 @@ class Drafter:
                 "observations", large["observations"], np.append(rows, rows[-1:] + 1)[: len(rows) + own_last] + offset
             )
             if ahead is not None:
-                yield self._finished(*ahead, following_start=pick(seen, 0))
+                yield self._finished(pick(seen, 0), *ahead)
             taken = self._values("actions", large["actions"], rows)
             if "next_observations" in large and not own_last:
                 seen = self._with_last(
@@ -180,7 +180,7 @@ class Drafter:
                 taken,
                 {role: _share(column, rows, number, count, len(spans)) for role, column in small.items()},
             )
-        yield self._finished(*ahead, following_start=None)
+        yield self._finished(None, *ahead)
 
     @staticmethod
     def _length(role: str, columns: Any) -> int:
@@ -193,7 +193,7 @@ class Drafter:
     def _small(role: str, column: Any) -> np.ndarray:
         values = read(column) if column.shape else np.array(column[()])[None]
         if role in ("episode", "step", "seed") and values.dtype.kind not in "biuf":
-            return values.astype(object).ravel() if role == "episode" and values.ndim == 1 else np.zeros(0)
+            return np.array(list(map(str, values)), object) if role == "episode" and values.ndim == 1 else np.zeros(0)
         if (values := numbers(values, f"the column of {role}")).size != len(values):
             raise DemoGridError(f"the column of {role} must have one number a row, not {list(values.shape[1:])}")
         return values.ravel() if role in ("rewards", "episode", "seed") else np.nan_to_num(values.ravel())
@@ -209,7 +209,7 @@ class Drafter:
             )
         return join([seen, pick(following, slice(-1, None))])
 
-    def _finished(self, seen: Any, taken: Any, own: dict[str, Any], following_start: Any) -> Draft:
+    def _finished(self, following_start: Any, seen: Any, taken: Any, own: dict[str, Any]) -> Draft:
         rewards, count = own.get("rewards"), len(_first(taken))
         has_last, blank = len(_first(seen)) > count, _is_blank(np.asarray(_first(taken)))
         if has_last and following_start is not None and self._is_a_reset(seen, following_start):

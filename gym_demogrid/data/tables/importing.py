@@ -195,7 +195,10 @@ def _batches_joined(blocks: Iterator[Block], drafter: Drafter) -> Iterator[Block
             yield block
     if len(batches) > 1:
         used = [name for each in leaves(drafter.roles_of(batches[0]).names) for name in each]
-        yield Block({name: np.concatenate([np.atleast_1d(b.columns[name]) for b in batches]) for name in used})
+        for name in used:
+            if len({batch.columns[name].shape[1:] if name in batch.columns else None for batch in batches}) > 1:
+                raise DemoGridError(f"its batches do not all have {name}, in one shape")
+        yield Block({name: np.concatenate([np.atleast_1d(batch.columns[name]) for batch in batches]) for name in used})
     else:
         yield from batches
 

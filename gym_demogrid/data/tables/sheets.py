@@ -87,7 +87,8 @@ class _Numbers:
         try:
             if text.lower() in _WORDS:
                 return _WORDS[text.lower()]
-            if text[0] + text[-1] in ("[]", "()"):  # As Python or NumPy prints an array.
+            # As Python or NumPy prints an array. A spreadsheet may put one negative number in round brackets.
+            if text[0] + text[-1] == "[]" or (text[0] + text[-1] == "()" and ", " in text):
                 spaced = re.sub(r"(?<=[\d.\]e])\s+(?=[-\d\[.])", ",", text.replace("(", "[").replace(")", "]"))
                 return np.array(json.loads(re.sub(r"\.(?!\d)", ".0", spaced).lower()), float)
             number = float(text.replace(",", "."))
