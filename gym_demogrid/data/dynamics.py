@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from gym_demogrid.data.episode import Episode
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.recipes.layers import Env, altering_layers
@@ -35,6 +36,8 @@ class Dynamics:
         if env is None or altering_layers(env):
             return None
         kind = type(env.unwrapped)
+        if kind.__name__ == "AcrobotEnv" and not HAS_NATIVE_VECTOR:  # Gymnasium 0.29's cannot step on NumPy 2.
+            return None
         return cls(env.unwrapped) if kind.__name__ in _STATES and kind.__module__.startswith("gymnasium.") else None
 
     def show(self, env: Any, observation: np.ndarray) -> None:

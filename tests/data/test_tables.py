@@ -24,7 +24,7 @@ from gym_demogrid.benchmarks import bench
 from gym_demogrid.data.source import SpacesOnlyEnv
 from gym_demogrid.data.trees import same
 from gym_demogrid.wrappers import Replay
-from helpers import balance, random_demos, rows
+from helpers import balance, needs_native_vector, random_demos, rows
 from layouts import LAYOUTS, saved, steps
 from own_envs import Reach, reach, swing
 
@@ -114,7 +114,10 @@ def test_unnamed_columns_seen_after_their_actions_that_run_past_the_goal(cli):
     ] and found.verify() == []
 
 
-@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCarContinuous-v0"])
+@pytest.mark.parametrize(
+    "env",
+    ["CartPole-v1", "Pendulum-v1", "MountainCarContinuous-v0", pytest.param("Acrobot-v1", marks=needs_native_vector)],
+)
 @pytest.mark.parametrize("shift", [1, -1])
 def test_verify_and_bench_notice_shifted_actions(env, shift, cli):
     demos = random_demos(gym.make(env, max_episode_steps=40), 2)
@@ -164,6 +167,23 @@ def test_which_axes_are_episodes():
     assert [(len(e), e.terminated) for e in found] == [(3, True), (3, False)]
     (camera,) = Demos.from_arrays(observations=np.zeros((9, 3, 8, 8), np.uint8), actions=np.ones((9, 2)) / 2)
     assert len(camera) == 9
+
+
+@pytest.mark.parametrize("mark", ["flagged from then on", "flagged once", "lengths"])
+def test_padding_that_repeats_the_last_row(mark):
+    episodes = list(generated([3, LIMIT], False, 0))
+    rows = [np.minimum(np.arange(LIMIT), len(e) - 1) for e in episodes]
+    arrays = {
+        name: np.stack([getattr(e, name)[r] for e, r in zip(episodes, rows, strict=True)])
+        for name in ("observations", "actions", "rewards")
+    }
+    ends = np.arange(LIMIT) - np.array([[2], [LIMIT - 1]])
+    marks = {
+        "flagged from then on": {"dones": ends >= 0},
+        "flagged once": {"dones": ends == 0},
+        "lengths": {"episode_lengths": [3, LIMIT]},
+    }
+    assert_read_back(Demos.from_arrays(env_of(False), **arrays, **marks[mark]), episodes, has_last=False)
 
 
 def test_nested_observations():
@@ -259,6 +279,7 @@ def test_a_sheet_as_people_save_it(form):
         ("obs,action\n1,0\n2,5,1", "line 3 has 3 cells"),
         ("obs,action\n1,0\n,1\n3,0", "episode 0, step 1: the observation has nan"),
         ("obs,action,step\n1,0,0\n1,0,1\n1,0,2\n1,0,4", "from step 2 to step 4"),
+        ("obs,action,step,ep\n1,0,0,0\n1,0,1,0\n1,0,1,0\n1,0,2,0\n1,0,3,0", "from step 1 to step 1"),
         ("obs,Obs,action\n1,2,0", "the same name"),
         ("x,y,key\n1,2,0", "--column observations=NAME, from: x, y, key"),
         ("obs,action\n", "no rows"),

@@ -72,16 +72,16 @@ def numbers(values: np.ndarray, name: str) -> np.ndarray:
     raise DemoGridError(f"{name} must be numbers of one shape, but {problem}")
 
 
-def _is_blank(cell: Any) -> bool:
+def _is_missing(cell: Any) -> bool:
     return cell is None or (isinstance(cell, float) and cell != cell)
 
 
 def column_of(cells: list[Any]) -> np.ndarray:
     """A missing cell is NaN. Cells that make no array of numbers stay as they are."""
-    if not isinstance(first := next((cell for cell in cells if not _is_blank(cell)), 0), str):
+    if not isinstance(first := next((cell for cell in cells if not _is_missing(cell)), 0), str):
         try:
             blank = np.full(np.shape(first), np.nan)
-            array = np.array([blank if _is_blank(cell) else cell for cell in cells])
+            array = np.array([blank if _is_missing(cell) else cell for cell in cells])
             if array.dtype.kind in "biuf":
                 return array
         except (ValueError, OverflowError):
@@ -95,3 +95,9 @@ def flattened(nest: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flattened(value, f"{prefix}{key}/")
         else:
             yield f"{prefix}{key}", value
+
+
+def is_blank(values: np.ndarray) -> np.ndarray:
+    """For each row."""
+    flat = values.reshape(len(values), -1)
+    return np.isnan(flat).all(axis=1) if flat.dtype.kind == "f" else np.zeros(len(flat), bool)

@@ -114,6 +114,8 @@ class _Import:
 
         if not (episodes := list(spilled(episodes_of()))):
             raise DemoGridError("there are no steps in it")
+        if len(episodes) > 1 and len({episode.seed for episode in episodes}) == 1:  # A run's seed, and no reset's.
+            episodes = [episode.changed(seed=None) for episode in episodes]
         rule = SuccessRule.of(reading.success)
         source = replace(Source.of(self._env) if self._env else _source_of(episodes), success=rule.text)
         in_memory = (episode.changed(observations=episode.observations) for episode in episodes)
@@ -135,10 +137,11 @@ class _Import:
         if not dynamics.explains(episodes):
             if self._reading.from_env:
                 raise DemoGridError("--from-env cannot be used: the steps do not follow this env's dynamics")
-            self._dynamics, self.drafter.notes["The steps do not follow this env's dynamics"] = None, None
+            self.drafter.note("The steps do not follow this env's dynamics")
+            self._dynamics = None
             return episodes, said
         if self._reading.from_env:
-            self.drafter.notes["The rewards and terminations are the env's"] = None
+            self.drafter.note("The rewards and terminations are the env's")
             drafts = [_from_env(*draft, dynamics) for draft in zip(episodes, said, strict=True)]
             return [episode for episode, _ in drafts], [word for _, word in drafts]
         for number, episode in enumerate(episodes[:3]):
@@ -194,7 +197,7 @@ def _batches_joined(blocks: Iterator[Block], drafter: Drafter) -> Iterator[Block
         else:
             yield block
     if len(batches) > 1:
-        used = [name for each in leaves(drafter.roles_of(batches[0]).names) for name in each]
+        used = drafter.roles_of(batches[0]).used()
         for name in used:
             if len({batch.columns[name].shape[1:] if name in batch.columns else None for batch in batches}) > 1:
                 raise DemoGridError(f"its batches do not all have {name}, in one shape")

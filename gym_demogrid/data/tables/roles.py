@@ -31,6 +31,7 @@ ROLES = {
     "seed": "seed seeds",
 }
 NESTED = ("next_observations", "observations", "actions")
+FLAGS = ("terminated", "truncated", "dones")
 IGNORED = "none"
 
 
@@ -74,7 +75,8 @@ class Roles:
             else:
                 found = self._usual(role, space)
             if found:
-                self.names[role], used = found, [name for names in leaves(found) for name in names]
+                self.names[role] = found
+                used = set(self.used(role))
                 self._free = [name for name in self._free if name not in used]
         for role in ("observations", "actions"):
             if role not in self.names:
@@ -179,11 +181,13 @@ class Roles:
             raise DemoGridError(f"{role} needs one column for each of {', '.join(space)}, in that order")
         return {key: [name] for key, name in zip(space, names, strict=True)}
 
-    def __str__(self) -> str:
-        def shown(role: str) -> str:
-            return listed([name for names in leaves(self.names[role]) for name in names])
+    def used(self, *roles: str) -> list[str]:
+        """The names of these roles' columns, or of all."""
+        return [name for role in roles or self.names for names in leaves(self.names.get(role, [])) for name in names]
 
-        return "; ".join(f"{role} from {shown(role)}" for role in [*list(ROLES)[1:], NESTED[0]] if role in self.names)
+    def __str__(self) -> str:
+        there = (role for role in [*list(ROLES)[1:], "next_observations"] if role in self.names)
+        return "; ".join(f"{role} from {listed(self.used(role))}" for role in there)
 
 
 def _key(name: str, stem: str) -> str:

@@ -1,15 +1,17 @@
 """Where a block's episodes begin and end."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gym_demogrid.data.tables.blocks import Block
+from gym_demogrid.data.tables.roles import FLAGS
 from gym_demogrid.errors import DemoGridError
 
 Spans = tuple[list[np.ndarray], str]  # The rows of each episode, and what marked them.
+_NOTHING = "nothing, so all its rows are one episode"
 
 
 def _cut_at(starts: Any, count: int) -> list[np.ndarray]:
@@ -18,6 +20,10 @@ def _cut_at(starts: Any, count: int) -> list[np.ndarray]:
 
 def _changes(ids: np.ndarray) -> np.ndarray:
     return np.flatnonzero(ids[1:] != ids[:-1]) + 1
+
+
+def _restarts(counter: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(counter[1:] == counter.min()) + 1
 
 
 def _by_id(ids: np.ndarray, counter: np.ndarray | None, ended: np.ndarray | None) -> list[np.ndarray]:
@@ -33,7 +39,7 @@ def _by_id(ids: np.ndarray, counter: np.ndarray | None, ended: np.ndarray | None
         if counter is not None and len(np.unique(counter[rows])) == len(rows):
             spans.append(rows[np.argsort(counter[rows])])
         elif counter is not None:
-            spans += np.split(rows, np.flatnonzero(np.diff(counter[rows]) <= 0) + 1)
+            spans += np.split(rows, _restarts(counter[rows]))
         elif ended is not None or len(runs) == 1:
             sizes = np.cumsum(list(map(len, runs)))[:-1]
             spans += np.split(rows, [] if ended is None else sizes[ended[rows[sizes - 1]]])
@@ -66,59 +72,47 @@ def _by_counts(counts: np.ndarray, count: int, role: str) -> list[np.ndarray]:
     return _cut_at(ends, count)
 
 
-def _at_limit(spans: list[np.ndarray], limit: int) -> Iterator[np.ndarray]:
-    return (rows[at : at + limit] for rows in spans for at in range(0, len(rows), limit))
-
-
-def split(small: Mapping[str, np.ndarray], count: int, block: Block, limit: int | None, breaks: Any) -> Spans:
-    """`small` has the columns of one number a row. `breaks` finds the rows that do not follow from the one before."""
-    flags = [small[role] != 0 for role in ("terminated", "truncated", "dones") if len(small.get(role, ())) == count]
-    ended, counter = np.any(flags, axis=0) if flags else None, small.get("step")
-    counter = counter if counter is not None and len(counter) == count and counter.dtype != object else None
-    spans, mark = _marked(small, count, ended, counter)
-    if spans is None:
-        after_ends = np.flatnonzero(ended) + 1 if ended is not None else np.zeros(0, int)
-        # An episode of its own may be flagged on its last few rows, or on every one that counts as a success.
-        flagged_tail = len(after_ends) == count + 1 - after_ends.min(initial=count + 1)
-        if block.is_group or (block.is_episode and flagged_tail):
-            spans, mark = [np.arange(count)], "the file's own structure"
-        elif len(after_ends):
-            spans, mark = _cut_at(after_ends, count), "the flags that end them"
-        elif counter is not None and (np.diff(counter) < 0).any():
-            spans, mark = _cut_at(np.flatnonzero(np.diff(counter) <= 0) + 1, count), "where the step count starts again"
-        elif len(found := breaks()):
-            spans, mark = _cut_at(found, count), "where an observation is not the last step's next one"
-        else:
-            spans, mark = [np.arange(count)], "nothing, so all its rows are one episode"
-        unflagged_time_outs = ended is not None or count % (limit or 1) == 0
-        if (
-            limit
-            and max(map(len, spans)) > limit
-            and unflagged_time_outs
-            and "truncated" not in small
-            and not (block.is_episode or block.is_group)
-        ):
-            spans, mark = (
-                list(_at_limit(spans, limit)),
-                f"{mark if len(after_ends) else 'their length'}, and the env's time limit",
-            )
-    if counter is not None:
-        _check_no_gaps(counter, spans)
-    return spans, mark
-
-
-def _marked(small: Mapping[str, np.ndarray], count: int, ended: Any, counter: Any) -> tuple[Any, str]:
+def _by_marks(small: Mapping[str, np.ndarray], count: int, ended: Any, counter: Any) -> Spans | None:
     if len(small.get("episode", ())) == count:
         return _by_id(small["episode"], counter, ended), "their numbers"
-    if "episode_starts" in small:
-        starts = small["episode_starts"]
+    if (starts := small.get("episode_starts")) is not None:
         are_flags = len(starts) == count and np.isin(starts, (0, 1)).all()
-        return (
-            _cut_at(np.flatnonzero(starts), count)
-            if are_flags
-            else _by_counts(starts[starts > 0], count, "episode_starts")
-        ), "their starts"
+        places = np.flatnonzero(starts) if are_flags else starts
+        return _by_counts(places[places > 0], count, "episode_starts"), "their starts"
     for role in ("episode_lengths", "episode_ends"):
         if role in small:
             return _by_counts(small[role], count, role), f"their {role.partition('_')[2]}"
-    return None, ""
+    return None
+
+
+def _by_signs(block: Block, count: int, ended: Any, counter: Any, breaks: Callable[[], np.ndarray]) -> Spans:
+    flagged = np.zeros(0, int) if ended is None else np.flatnonzero(ended)
+    only_at_its_end = len(flagged) == count - flagged.min(initial=count)  # LeRobot flags the last two rows.
+    if block.is_group or (block.is_episode and only_at_its_end):
+        return [np.arange(count)], "the file's own structure"
+    if len(flagged):
+        return _cut_at(flagged + 1, count), "the flags that end them"
+    if counter is not None and (np.diff(counter) < 0).any():
+        return _cut_at(_restarts(counter), count), "where the step count starts again"
+    if len(found := breaks()):
+        return _cut_at(found, count), "where an observation is not the last step's next one"
+    return [np.arange(count)], _NOTHING
+
+
+def split(
+    small: Mapping[str, np.ndarray], count: int, block: Block, limit: int | None, breaks: Callable[[], np.ndarray]
+) -> Spans:
+    """`small` has the columns of one number a row. `breaks` finds the rows that do not follow from the one before."""
+    flags = [small[role] != 0 for role in FLAGS if len(small.get(role, ())) == count]
+    ended = np.any(flags, axis=0) if flags else None
+    counter = small["step"] if len(small.get("step", ())) == count else None
+    marked = _by_marks(small, count, ended, counter)
+    spans, mark = marked or _by_signs(block, count, ended, counter, breaks)
+    if limit and max(map(len, spans)) > limit and not (marked or block.is_episode or "truncated" in small):
+        # Older files flag terminations alone.
+        at_limit = [rows[at : at + limit] for rows in spans for at in range(0, len(rows), limit)]
+        if flags or count % limit == 0:
+            spans, mark = at_limit, "the env's time limit" if mark == _NOTHING else f"{mark}, and the env's time limit"
+    if counter is not None:
+        _check_no_gaps(counter, spans)
+    return spans, mark
