@@ -38,7 +38,7 @@ class Episode:
     @property
     def deferred(self) -> Deferred | None:
         """Its observations, if they are on disk."""
-        return held if isinstance(held := vars(self)["observations"], Deferred) else None
+        return None
 
     @property
     def observation_count(self) -> int:
@@ -120,6 +120,10 @@ class Episode:
 
 class StoredEpisode(Episode):
     """One whose observations are read from disk when they are asked for."""
+
+    @property
+    def deferred(self) -> Deferred | None:
+        return held if isinstance(held := vars(self)["observations"], Deferred) else None
 
     @property
     def observations(self) -> Any:
