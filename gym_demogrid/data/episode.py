@@ -45,8 +45,8 @@ class Episode:
         if deferred := self.deferred:
             return deferred.rows
         seen = self.observations
-        first = seen if type(seen) is np.ndarray else next(iter(leaves(seen)), None)
-        return len(first) if isinstance(first, list) or getattr(first, "ndim", 0) else len(self) + 1
+        first: Any = seen if type(seen) is np.ndarray else next(iter(leaves(seen)), None)
+        return len(first) if isinstance(first, list) or getattr(first, "shape", None) else len(self) + 1
 
     def changed(self, **changes: Any) -> "Episode":
         """As `dataclasses.replace`, but it leaves observations on disk."""

@@ -67,7 +67,7 @@ def padding_in(episode: Block, roles: Roles) -> int:
     if any(part.dtype == object for part in parts):
         return 0
     seen = np.hstack([part.reshape(len(part), -1) for part in parts])
-    flags = [columns[name] != 0 for name in roles.used(*FLAGS) if np.shape(columns.get(name))[:1] == (steps,)]
+    flags = [columns[name] != 0 for name in roles.used(*FLAGS) if np.shape(columns.get(name, 0))[:1] == (steps,)]
     if flags and (ended := np.any([each.ravel() for each in flags], axis=0)).any():
         after = int(ended.argmax()) + 1
         if ended[after:].all() or (len(seen) > after + 2 and (seen[after + 1 :] == seen[-1]).all()):
