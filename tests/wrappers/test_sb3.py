@@ -35,6 +35,13 @@ from own_envs import Reach, reach
 SMALL = {"buffer_size": 1000, "learning_starts": 20, "seed": 0, "device": "cpu"}
 
 
+def steps_balanced(model, envs):
+    def act(seen):
+        return model.predict(envs.normalize_obs(seen), deterministic=True)[0]
+
+    return len(play(gym.make("CartPole-v1"), act, 50)[0])
+
+
 def mixed(env, demos, ratio=0.25, algorithm=DQN, policy="MlpPolicy", **kwargs):
     mixing = {"demos": demos, "demo_ratio": ratio}
     return algorithm(
@@ -181,14 +188,7 @@ def test_pretraining_with_the_margin_loss_balances_before_any_experience():
         "MlpPolicy", envs, demos=demos, margin_weight=1.0, pretrain_steps=600, learning_rate=1e-3, **SMALL
     ).learn(2)
     assert model._n_updates == 600
-    assert (
-        len(
-            play(
-                gym.make("CartPole-v1"), lambda seen: model.predict(envs.normalize_obs(seen), deterministic=True)[0], 50
-            )[0]
-        )
-        > 150
-    )
+    assert steps_balanced(model, envs) > 150
 
 
 def test_prioritized_dqn_learns_deep_sea_from_one_demonstration():
@@ -306,14 +306,7 @@ def test_a_clone_under_vec_normalize_balances_and_saves_as_a_plain_model():
     demos = collect_demos("CartPole-v1", 3, policy=balance, seed=0)
     PPO("MlpPolicy", envs, n_steps=32, seed=0, device="cpu").learn(128, StartFromClone(demos)).save("model")
     model = PPO.load("model", device="cpu")
-    assert (
-        len(
-            play(
-                gym.make("CartPole-v1"), lambda seen: model.predict(envs.normalize_obs(seen), deterministic=True)[0], 50
-            )[0]
-        )
-        > 150
-    )
+    assert steps_balanced(model, envs) > 150
 
 
 @pytest.mark.parametrize("algorithm", [SAC, TD3])
