@@ -33,13 +33,27 @@ class Appender:
         Path(self.path).parent.mkdir(parents=True, exist_ok=True)
         self.flush(sync=False)  # The first sync covers the header too.
 
-    def hold(self, episode: Episode, tape: Tape) -> None:
-        """Move the episode from its tape into this appender's care, for the next `write` or `flush`."""
+    def hold(self, episode: Episode, tape: Tape) -> bytes:
+        """Move the episode from its tape into this appender's care, for the next `write`. Returns its record."""
         record = self._packer.record(episode)
         try:
             self.unsaved.append(record)
         finally:  # Ctrl-C must not leave it in both.
             tape.rows.clear()
+        return record
+
+    def take_back(self, record: bytes) -> bool:
+        """Remove a saved record, if nothing has been added after it."""
+        with open(self.path, "r+b", buffering=0) as file:
+            lock(file, LOCK_EX)
+            end = committed_length(file, self.path)
+            if (start := end - len(record)) < 0 or not _holds(file.fileno(), start, end, record):
+                return False
+            file.seek(0)
+            file.write(header_bytes(start))
+            os.fsync(file.fileno())  # A file that is shorter than its header says counts as damaged.
+            file.truncate(start)
+        return True
 
     def write(self) -> None:
         """Slow recordings, such as a person's, reach the disk at once; fast ones pay for that once a second."""

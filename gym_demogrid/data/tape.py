@@ -7,11 +7,14 @@ import numpy as np
 
 from gym_demogrid.data.codec import storable
 from gym_demogrid.data.episode import Episode
+from gym_demogrid.data.records import MAX_RECORD_BYTES
 from gym_demogrid.data.source import Source
-from gym_demogrid.data.trees import snapshot, stack
+from gym_demogrid.data.trees import leaves, snapshot, stack
 from gym_demogrid.recipes.layers import Env
 from gym_demogrid.recipes.recipe import Recipe
 from gym_demogrid.recipes.success import LAST_STEP_KEY, Ending, Referee, SuccessRule, flagged_in
+
+MAX_EPISODE_STEPS = 1_000_000
 
 
 class Tape:
@@ -58,6 +61,12 @@ class Tape:
             if flag is not None:
                 self._saw_success_key = True
             self.rows.append((copy, action, float(reward), self._keeps_info and self._kept(info), outcome))
+
+    @property
+    def longest(self) -> int:
+        """How many steps of the episode in progress one record can hold."""
+        step_bytes = sum(leaf.nbytes for leaf in leaves(self.rows[0][0]) if isinstance(leaf, np.ndarray))
+        return min(MAX_EPISODE_STEPS, MAX_RECORD_BYTES // (step_bytes + 64) - 1)
 
     def _kept(self, info: Mapping[str, Any]) -> dict[str, Any]:
         return {key: snapshot(info[key]) for key in (info if self._every_key else self.info_keys) if key in info}
