@@ -52,6 +52,16 @@ def _coverage(space: gym.Space[Any], traces: list[Trace]) -> str:
     return f"{states}, {pairs:,} distinct observation-action pairs"
 
 
+def _who_acted(demos: Demos) -> str:
+    theirs = [np.ones(len(episode), bool) if episode.actors is None else episode.actors == 0 for episode in demos]
+    steps = sum(int(flags.sum()) for flags in theirs)
+    stretches = sum(int(flags[0] + (flags[1:] > flags[:-1]).sum()) for flags in theirs)
+    return (
+        f"the person at {steps:,} steps ({steps / demos.total_steps:.1%}), in {stretches:,} "
+        f"stretch{'es' * (stretches != 1)}; a policy at {demos.total_steps - steps:,}"
+    )
+
+
 def describe(demos: Demos) -> tuple[dict[str, str], list[str]]:
     """Facts by their names, and what is poor about them."""
     env = str(demos.source) if demos.source.is_known else "not known"
@@ -63,6 +73,8 @@ def describe(demos: Demos) -> tuple[dict[str, str], list[str]]:
     facts["Steps"] = f"{demos.total_steps:,}"
     if not demos:
         return facts, []
+    if any(episode.actors is not None for episode in demos):
+        facts["Who acted"] = _who_acted(demos)
     reported, traces = any(episode.success is not None for episode in demos), list(map(_trace, demos))
     judged = [bool(episode.success) for episode in demos if reported]
     facts["Success rate"] = (

@@ -1,28 +1,26 @@
 """Keyboard recording with real key presses: through a pty, and in a window under Xvfb."""
 
 import os
-import shutil
+import signal
 import subprocess
 import time
-from itertools import count
+from contextlib import contextmanager
 
-import gymnasium as gym
 import pexpect
 import pytest
-from PIL import ImageGrab
+from play_devices import HAS_X, desktop
 
 from gym_demogrid import Demos, collect_demos
-from gym_demogrid.benchmarks.cli.play.session import Session, key_map
-from helpers import DEMOGRID, CountingEnv
+from helpers import DEMOGRID
 
 UP, DOWN, LEFT, RIGHT = "\x1b[A", "\x1b[B", "\x1b[D", "\x1b[C"
 
 
 def start(line):
     arguments = [*DEMOGRID[1:], "play", *line.split(), "--out", "mine.demos"]
-    game = pexpect.spawn(
-        DEMOGRID[0], arguments, encoding="utf-8", timeout=120, env={**os.environ, "TERM": "xterm-256color"}
-    )
+    # Blessed would wait ten seconds for answers that a pty never gives.
+    terminal = {"TERM": "xterm-256color", "BLESSED_QUERY_TIMEOUT_SECONDS": "0"}
+    game = pexpect.spawn(DEMOGRID[0], arguments, encoding="utf-8", timeout=120, env=os.environ | terminal)
     game.expect("q: quit")
     return game
 
@@ -59,65 +57,84 @@ def test_ctrl_c_and_a_dropped_connection_keep_the_episode(stop):
     game = start("DemoGrid-v0")
     game.send("ss")
     game.expect("step 2/")
-    game.ptyproc.delayafterclose = 5
+    game.ptyproc.delayafterclose = 5 if stop == "close" else 0.1
     getattr(game, stop)()
     demos = finish(game) if stop == "sendintr" else Demos.load("mine.demos")
     assert [(len(episode), episode.cut) for episode in demos] == [(2, True)]
 
 
-def test_undo_on_an_env_that_does_not_repeat_itself_saves_what_was_true():
-    env = CountingEnv(length=9)
-    session = Session(env, "mine.demos", key_map(env, {"U": 2}), count(), None)
-    for key in ("u", "1", "0", "backspace"):
-        session.press(key)
-    assert "cannot undo" in session.news and Demos.load("mine.demos")[0].actions.tolist() == [2, 1]
+def test_a_policy_drives_in_a_terminal_until_a_key_and_again_after_tab():
+    game = start("DemoGrid-v0 --env-arg slip=0.0 --policy demonstrator --episodes 1 --countdown 60 --fps 1000")
+    game.send(RIGHT)
+    game.expect("You drive")
+    game.send(LEFT + "\t")
+    game.expect("Done")
+    game.send("q")
+    (episode,) = demos = finish(game)
+    assert episode.actions[episode.actors == 0].tolist() == [3, 2] and episode.actors[-1] == 1
+    assert episode.success and demos.verify() == []
 
 
-def test_undo_keeps_a_slippery_episode_replayable():
-    env = gym.make("DemoGrid-v0", slip=0.5)
-    session = Session(env, "mine.demos", key_map(env, {}), count(), None)
-    for key in "sdsuudsdu":
-        session.press(key)
-    session.close()
-    demos = Demos.load("mine.demos")
-    assert demos[0].actions.tolist() == [1, 3, 1] and demos.verify() == []
+@pytest.fixture(scope="module")
+def screen():
+    if not HAS_X:
+        pytest.skip("needs Xvfb and libXtst")
+    with desktop() as opened:
+        yield opened
 
 
-@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
-def test_another_env_plays_in_a_window():
-    with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1280x1024x24"],
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as screen:
-        env = {**os.environ, "DISPLAY": f":{screen.stdout.readline().strip()}", "SDL_VIDEODRIVER": "x11"}
-        game = subprocess.Popen(
-            [*DEMOGRID, *["play", "FrozenLake-v1", "--env-arg", "is_slippery=false", "--out", "mine.demos"]], env=env
-        )
+def wait_until(happened):
+    deadline = time.monotonic() + 120
+    while not happened():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextmanager
+def in_a_window(screen, line):
+    wait_until(lambda: screen.picture().getbbox() is None)  # The last test's window has gone.
+    screen.point(640, 500)
+    with subprocess.Popen([*DEMOGRID, "play", *line.split(), "--out", "mine.demos"], env=screen.environment) as game:
         try:
-            deadline = time.monotonic() + 120
-            while ImageGrab.grab(xdisplay=env["DISPLAY"]).getbbox() is None:  # Until something is drawn.
-                assert game.poll() is None and time.monotonic() < deadline
-                time.sleep(0.1)
-            subprocess.run(["xdotool", "mousemove", "640", "500", "sleep", "1"], env=env, check=True)
-            keys = [
-                "Right",
-                "x",
-                "Down",
-                "Up",
-                "BackSpace",
-                "Down",
-                "Right",
-                "Right",
-                "Down",
-                "Right",
-                "Down",
-                "Escape",
-            ]
-            subprocess.run(["xdotool", "key", "--delay", "60", *keys], env=env, check=True)
-            assert game.wait(60) == 0
+            wait_until(lambda: game.poll() is not None or screen.picture().getbbox())
+            yield game
         finally:
             game.kill()
-            screen.terminate()
+
+
+def test_another_env_plays_by_turns_in_a_window(screen):
+    with in_a_window(screen, "FrozenLake-v1 --env-arg is_slippery=false") as game:
+        screen.tap("Right", "x", "Down", "Up", "BackSpace", "Down", "Right", "Right", "Down", "Right", "Down", "Escape")
+        assert game.wait(60) == 0
     episodes = [(episode.actions.tolist(), episode.success, episode.cut) for episode in Demos.load("mine.demos")]
     assert episodes == [([1, 1, 2, 2, 1, 2], True, False), ([1], False, True)]
+
+
+def saved_actions():
+    return [action for episode in Demos.load("mine.demos") for action in episode.actions[:, 0].tolist()]
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_held_key_and_the_mouse_in_real_time_outlive_ctrl_c_and_a_kill(screen, stop, status):
+    with in_a_window(screen, "MountainCarContinuous-v0 --env-arg max_episode_steps=5 --countdown 0") as game:
+        screen.key("Left", True)
+        wait_until(lambda: saved_actions()[-10:] == [-1] * 10)
+        screen.key("Left", False)
+        screen.point(640 + 150, 500)  # Half way to the picture's edge.
+        screen.button(True)
+        wait_until(lambda: saved_actions()[-5:] == [0.5] * 5)
+        screen.button(False)
+        wait_until(lambda: saved_actions()[-5:] == [0] * 5)
+        before = saved_actions()
+        game.send_signal(stop)
+        assert game.wait(60) == status
+    assert saved_actions()[: len(before)] == before and Demos.load("mine.demos").verify() == []
+
+
+def test_with_no_display_the_error_names_what_works(cli):
+    errors = [cli("play Pendulum-v1 --out mine.demos", status=2)]
+    without = {name: value for name, value in os.environ.items() if name != "DISPLAY"} | {"SDL_VIDEODRIVER": "x11"}
+    asked = subprocess.run([*DEMOGRID, "play", "Acrobot-v1", "--out", "mine.demos"], env=without, capture_output=True)
+    for error in [*errors, asked.stderr.decode()]:
+        assert all(words in error for words in ("no display", "in the terminal", "demogrid record", "ssh -X"))
+    assert asked.returncode == 2 and not os.path.exists("mine.demos")

@@ -1,1 +1,1 @@
-"""Recording demonstrations from the keyboard."""
+"""Recording demonstrations from the keyboard, the mouse or a gamepad. See docs/playing.md."""

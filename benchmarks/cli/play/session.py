@@ -1,130 +1,158 @@
-"""A person's game, whichever screen it is on: one key press is one step."""
+"""The episodes of one sitting: stepping, undoing, saving and discarding them, whoever acts and whenever."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-import gymnasium as gym
+import numpy as np
 
 from gym_demogrid.data.appender import Appender
 from gym_demogrid.data.tape import Tape
 from gym_demogrid.data.trees import same, snapshot
-from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.files import FilePath
-from gym_demogrid.recipes.offers import grid_inside
+from gym_demogrid.playing import Step, as_policy, play
+from gym_demogrid.recipes.layers import Env, class_names
+from gym_demogrid.recipes.recipe import Recipe
 
-# The letters give way if the key map uses them.
-CONTROLS = {"u": "undo", "backspace": "undo", "x": "discard", "delete": "discard", "q": "quit", "escape": "quit"}
-_GRID_KEYS = (("up", "w"), ("down", "s"), ("left", "a"), ("right", "d"), ("space", "e"))
-_KNOWN_ARROWS = {
-    "CartPole": {"left": 0, "right": 1},
-    "MountainCar": {"left": 0, "down": 1, "right": 2},
-    "Acrobot": {"left": 0, "down": 1, "right": 2},
-    "FrozenLake": {"left": 0, "down": 1, "right": 2, "up": 3},
-    "CliffWalking": {"up": 0, "right": 1, "down": 2, "left": 3},
-    "Taxi": {"down": 0, "up": 1, "right": 2, "left": 3, "p": 4, "d": 5},
-    "LunarLander": {"down": 0, "left": 1, "up": 2, "right": 3},
-    "MiniGrid": {"left": 0, "right": 1, "up": 2, "p": 3, "d": 4, "space": 5},
-    "DemoGrid-DeepSea": {"left": 0, "right": 1},
-}
+PERSON, POLICY = 0, 1
+_STEPS_TRIED = 25
 
 
-def key_map(env: gym.Env[Any, Any], given: Mapping[str, Any]) -> dict[str, int]:
-    """The given keys, or else the usual ones for this env. Digits always choose an action by its number."""
-    space = env.action_space
-    if not isinstance(space, gym.spaces.Discrete):
-        raise DemoGridError(f"the keyboard needs discrete actions; this env has {space}")
-    first, last = int(space.start), int(space.start + space.n) - 1
-    name = env.spec.name if env.spec else ""
-    usual = next((keys for prefix, keys in _KNOWN_ARROWS.items() if name.startswith(prefix)), {})
-    if not usual and grid_inside(env):
-        usual = {key: action for action, keys in enumerate(_GRID_KEYS[: last + 1]) for key in keys}
-    chosen = {
-        key.lower(): whole_number(f"the action for key {key}", action, first, last)
-        for key, action in (given or usual).items()
-    }
-    return chosen | {str(digit): digit for digit in range(10) if first <= digit <= last and str(digit) not in chosen}
+def replays(recipe: Recipe, action: Any) -> bool:
+    """Whether a short episode goes the same way again after another. A copy is tried, to leave the real env fresh."""
+
+    def tried(env: Env, seed: int) -> list[Any]:
+        first = snapshot(env.reset(seed=seed)[0])
+        steps = islice(play(env, as_policy(lambda _: snapshot(action)), first), _STEPS_TRIED)
+        return [first, *(snapshot(step[:4]) for _, step in steps)]
+
+    try:
+        with recipe.make() as env:
+            first, _, again = (tried(env, seed) for seed in (0, 1, 0))
+        # The walker's physics keeps traces of earlier episodes, which a short one may not show.
+        return same(first, again) and "BipedalWalker" not in class_names(env)
+    except Exception:  # Such as a simulator that allows one copy. Play goes on without undo.
+        return False
 
 
 class Session:
-    """Each episode is saved the moment it ends, and the next begins. `close` saves a partial one as cut."""
+    """Each episode is on disk before the next begins. `close` saves a partial one as cut."""
 
     def __init__(
         self,
-        env: gym.Env[Any, Any],
+        env: Env,
         path: FilePath,
-        keys: dict[str, int],
         seeds: Iterator[int],
-        episodes: int | None,
+        episodes: int | None = None,
         tape: Tape | None = None,
+        policy: Any = None,
+        can_undo: bool = True,
     ) -> None:
-        self.env, self.keys, self.seeds, self.wanted = env, keys, seeds, episodes
-        self.tape = tape or Tape.of(env)
-        self.appender = Appender(path, self.tape.source)
-        self.saved, self.news, self.over = 0, "", False
+        self.env, self.wanted, self.has_policy, self.can_undo = env, episodes, policy is not None, can_undo
+        self._seeds, self._policy = seeds, as_policy(policy or (lambda observation: None))
+        self._took = getattr(policy, "took", lambda action: None)  # Tells it what was done in place of its own action.
+        self._tape = tape or Tape.of(env)
+        self._appender = Appender(path, self._tape.source)
+        self._just_saved: bytes | None = None  # The last episode's record, until the next has a step.
+        self.saved, self.begun, self.news = 0, 0, ""
+        self.moves = 0  # Resets and steps of the env, which tell when its picture is out of date.
+        self.outcomes: list[str] = []
         self._begin()
 
+    @property
+    def steps(self) -> int:
+        return len(self._tape.rows) - 1
+
+    @property
+    def finished(self) -> bool:
+        return self.saved == self.wanted
+
     def _begin(self) -> None:
-        self.seed = next(self.seeds)
-        self.tape.begin(*self.env.reset(seed=self.seed), self.seed)
+        self._seed, self.episode_return = next(self._seeds), 0.0
+        self._tape.begin(*self._reset(), self._seed)
+        self._actors: list[int] = []
+        self.begun += 1
 
-    def press(self, key: str) -> None:
-        if key in self.keys:
-            self._step(self.keys[key])
-        elif CONTROLS.get(key) == "undo":
-            self._undo()
-        elif CONTROLS.get(key) == "discard":
-            self._begin()
-            self.news = "Discarded."
-        elif CONTROLS.get(key) == "quit":
-            self.over = True
+    def _reset(self) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=self._seed)
+        self.moves += 1
+        self._policy.will_play(self.env)
+        self._policy.reset()
+        self._ask_policy(observation)
+        return observation, info
 
-    def _step(self, action: int) -> None:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self.tape.add(action, observation, reward, terminated, truncated, info)
-        self.news = ""
+    def _ask_policy(self, observation: Any) -> None:
+        """At every step, so that its memory keeps up, and ahead of time, so that no key has to wait for it."""
+        self._proposal = snapshot(self._policy.act(snapshot(observation)))
+
+    def _advance(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, _ = step = self.env.step(snapshot(action))
+        self.moves += 1
+        self._took(action)
+        self._policy.rewarded(float(reward))
+        if not (terminated or truncated):
+            self._ask_policy(observation)
+        return step
+
+    def step(self, action: Any = None) -> None:
+        """With no action, the policy's."""
+        self._actors.append(POLICY if action is None else PERSON)
+        action = self._proposal if action is None else action
+        _, reward, terminated, truncated, _ = step = self._advance(action)
+        self._tape.add(action, *step)
+        self.episode_return += float(reward)
+        self._just_saved, self.news = None, ""
         if terminated or truncated:
-            self._save()
-            self.over = self.saved == self.wanted
-            self._begin()
+            self._end()
+        elif self.steps >= self._tape.longest:
+            self._end("The episode was too long for one record, and was saved as cut.")
 
-    def _undo(self) -> None:
-        """Play the episode again without its last step, which works on any env that a seed determines."""
-        rows = self.tape.rows
-        if len(rows) == 1:
+    def undo(self, steps: int) -> None:
+        """Play the episode again without its last steps, which works on any env that a seed determines."""
+        rows = self._tape.rows
+        if not self.steps:
             self.news = "Nothing to undo."
             return
-        observation = self.env.reset(seed=self.seed)[0]
-        for _, action, *_ in rows[1:-1]:
-            observation = self.env.step(action)[0]
-        rows.pop()
-        self.news = "Undone."
-        if not same(snapshot(observation), rows[-1][0]):
-            self._save()
+        del rows[max(1, len(rows) - steps) :], self._actors[len(rows) - 1 :]
+        repeats = same(self._reset()[0], rows[0][0]) and all(
+            same(self._advance(action)[:4], (observation, reward, False, False))
+            for observation, action, reward, *_ in rows[1:]
+        )
+        self.episode_return, self.news = sum(row[2] for row in rows), "Undone."
+        if not repeats:
+            self.can_undo = False
+            self._end("This env does not repeat itself, so it cannot undo. The episode was saved as cut.")
+
+    @property
+    def can_discard_last(self) -> bool:
+        return self._just_saved is not None
+
+    def discard(self) -> None:
+        """The episode in progress or, before its first step, the one that has just ended."""
+        if self._just_saved is None:
             self._begin()
-            self.news = "This env does not repeat itself, so it cannot undo. The episode was saved as cut."
+            self.news = "Discarded."
+        elif self._appender.take_back(self._just_saved):
+            self.saved, self._just_saved, self.news = self.saved - 1, None, "Discarded the last episode."
+            self.outcomes.pop()
+        else:
+            self._just_saved, self.news = None, "The last episode stays: the file has been added to since."
+
+    def _end(self, news: str = "") -> None:
+        self._save()
+        self._begin()
+        self.news = news
 
     def _save(self) -> None:
-        if (episode := self.tape.episode()) is not None:
-            self.appender.hold(episode, self.tape)
-            self.appender.flush()
+        if (episode := self._tape.episode()) is not None:
+            if self.has_policy:
+                episode.actors = np.array(self._actors[: len(episode)], np.uint8)
+            self._just_saved = self._appender.hold(episode, self._tape)
+            self._appender.flush()
             self.saved += 1
-            verdict = {True: "Success", False: "No success", None: "Ended"}[episode.success]
-            self.news = f"{verdict}: return {episode.total_reward:.4g} in {len(episode)} steps. Next episode."
+            verdict = "cut, " if episode.cut else {True: "success, ", False: "no success, ", None: ""}[episode.success]
+            self.outcomes.append(f"{verdict}return {episode.total_reward:.4g}")
 
     def close(self) -> None:
         self._save()
-        self.appender.write()  # A second try, if a write has failed.
-
-    def status_lines(self) -> list[str]:
-        by_action: dict[int, list[str]] = {}
-        for key, action in self.keys.items():
-            by_action.setdefault(action, []).append(key)
-        moves = "  ".join("/".join(keys) for _, keys in sorted(by_action.items()))
-        controls = {job: key for key, job in reversed(CONTROLS.items()) if key not in self.keys}
-        so_far = sum(row[2] for row in self.tape.rows)
-        return [
-            f"Saved: {self.saved}{f' of {self.wanted}' if self.wanted else ''}   Return so far: {so_far:.4g}",
-            self.news,
-            f"Act: {moves}",
-            "   ".join(f"{controls[job]}: {job}" for job in ("undo", "discard", "quit") if job in controls),
-        ]
+        self._appender.write()  # A second try, if a write has failed.
