@@ -8,7 +8,7 @@ from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.data.trees import own_copy
 from gym_demogrid.errors import DemoGridError
 
-_METHODS = ("learn", "will_play", "reset", "act", "rewarded", "batch_policy", "get_weights", "set_weights")
+_METHODS = ("learn", "will_play", "reset", "act", "took", "rewarded", "batch_policy", "get_weights", "set_weights")
 
 
 class PlainAgent(Agent):

@@ -12,6 +12,7 @@ from gym_demogrid.baselines.settings import make_settings
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoGridError
+from gym_demogrid.playing import Policy
 
 BatchPolicy = Callable[[Any, Any], Any]  # From stacked observations and the last rewards to actions.
 
@@ -70,6 +71,7 @@ class TrainingEnv(Protocol):
 
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
+    is_compiled: bool  # Its lanes take millions of steps a second.
 
     def reset(self) -> tuple[Any, dict[str, Any]]: ...
 
@@ -91,10 +93,16 @@ class TrainingEnv(Protocol):
     def charge(self, tally: Any) -> None:
         """Count what remote envs have spent."""
 
-    def checkpoint(self, *parts: Any) -> None:
+    def checkpoint(self, *parts: Any, can_restart: bool = False) -> bool:
         """Call it at the top of the training loop. In a study, it saves `parts` from time to time, and its
         first call restores them after an interruption. See `training_state` for what a part can be.
+
+        Only compiled envs can be put back as they were. On any other it does nothing, unless the agent
+        `can_restart`: it then returns True after restoring, and the agent must reset its envs.
         """
+
+    def teacher(self) -> Policy:
+        """The user's, or the env's demonstrator. Each `act` is counted as a query. Say what you `took` instead."""
 
     def simulate(self, loop: Callable[[Any], None]) -> bool:
         """Spend the budget in a compiled loop over a `Simulator`. Returns False if the env has no tables."""
@@ -113,6 +121,7 @@ class Agent:
     settings: Any = None
     needs_demos: ClassVar[bool] = False
     needs_rewards: ClassVar[bool] = False  # In any demonstrations that it gets.
+    needs_teacher: ClassVar[bool] = False
     uses_demos = True  # If false, it gets no answer, and may stand as another's control.
     only_clones: ClassVar[bool] = False  # It learns from nothing else, so it has no control.
     usual_steps: ClassVar[int | None] = None  # Its budget, where the user gives none. None leaves it to the env.
@@ -160,6 +169,9 @@ class Agent:
     def act(self, observation: Any) -> Any:
         """The action to evaluate, without exploration."""
         raise NotImplementedError(f"{type(self).__name__} has no act method")
+
+    def took(self, action: Any) -> None:
+        """What was done in place of its last action."""
 
     def rewarded(self, reward: float) -> None:
         """What the last action of an evaluation episode earned."""

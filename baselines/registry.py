@@ -34,6 +34,8 @@ AGENTS = {
     "r2d2": BuiltIn("r2d3.agent:R2D2", "baselines", "R2D3 without demonstrations"),
     "dqfd": BuiltIn("r2d3.agent:DQfD", "baselines", "R2D3 without memory"),
     "demo-ppo": BuiltIn("ppo.agent:DemoPPO", "baselines", "Recurrent PPO with a fading cloning term"),
+    "demo-td3": BuiltIn("td3.agent:DemoTD3", "baselines", "TD3 from a clone, for continuous actions"),
+    "imitation:DAgger": BuiltIn("cloning.dagger:DAgger", "imitation", "imitation's BC, corrected by a teacher"),
     "imitation:GAIL": BuiltIn("off_the_shelf.gail:Gail", "imitation", "imitation's GAIL, on PPO"),
     "imitation:SQIL": BuiltIn("off_the_shelf.sqil:Sqil", "imitation", "imitation's SQIL, on DQN or SAC"),
     "sample-average": BuiltIn("tabular.bandits:SampleAverage", None, "The mean reward of each action, for bandits"),

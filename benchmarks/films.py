@@ -16,13 +16,16 @@ from gym_demogrid.data.replaying import Replayer, check_observation
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoGridError, require
 from gym_demogrid.files import FilePath, check_target, new_file
-from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.layers import Env, class_names
 
 MAX_GIF_FRAMES = 1000
 LAST_FRAME_MS, SHORTEST_FRAME_MS = 1000, 20
 
 
 def frame_of(env: Env) -> Any:
+    state = vars(env.unwrapped)
+    if state.get("last_u") is not None and "PendulumEnv" in class_names(env):
+        state["last_u"] = float(state["last_u"])  # Gymnasium 0.29 with NumPy 2 cannot draw a float32 torque.
     try:
         frame = env.render()
     except Exception as error:  # Such as a missing library or display.

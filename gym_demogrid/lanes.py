@@ -69,6 +69,8 @@ class _Lane(Scorekeeper):
 
 
 class GymnasiumLanes:
+    checkpointed = ()  # Nothing can put such envs back as they were.
+
     def __init__(self, envs: list[Env], rule: SuccessRule) -> None:
         self._lanes = [_Lane(env, rule, envs[0]) for env in envs]
         self._vector = gym.vector.SyncVectorEnv([partial(self._lanes.__getitem__, at) for at in range(len(envs))])

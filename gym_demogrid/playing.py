@@ -18,6 +18,9 @@ class Policy(Protocol):
 
     def act(self, observation: Any) -> Any: ...
 
+    def took(self, action: Any) -> None:
+        """What was done in place of its last action."""
+
     def rewarded(self, reward: float) -> None:
         """What the last action earned."""
 
@@ -26,13 +29,17 @@ class _Parts(NamedTuple):
     will_play: Callable[[Env], None]
     reset: Callable[[], None]
     act: Callable[[Any], Any]
+    took: Callable[[Any], None]
     rewarded: Callable[[float], None]
+
+
+def _ignore(*_: Any) -> None:
+    pass
 
 
 def as_policy(thing: Any) -> Any:
     """A `Policy` from a function of the observation, or from an object with any of a policy's methods."""
-    defaults = {"will_play": lambda env: None, "reset": lambda: None, "act": thing, "rewarded": lambda reward: None}
-    return _Parts(**{name: getattr(thing, name, default) for name, default in defaults.items()})
+    return _Parts(*(getattr(thing, name, thing if name == "act" else _ignore) for name in _Parts._fields))
 
 
 def play(env: Env, policy: Policy, observation: Any) -> Iterator[tuple[Any, Step]]:

@@ -6,7 +6,7 @@ from gymnasium import spaces
 from minigrid.core.mission import MissionSpace
 
 from gym_demogrid import collect_demos
-from gym_demogrid.data.trees import leaves, map_leaves, map_space, snapshot
+from gym_demogrid.data.trees import leaves, map_leaves, map_space, same, snapshot
 
 
 def lit(shape, dtype=np.uint8, top=255):
@@ -99,3 +99,7 @@ class Cues(gym.Env):
 def cue_demos(seen, taken):
     env = Cues(seen, taken)
     return collect_demos(env, 8, policy=lambda _: env.answers[env.cue], seed=0)
+
+
+def teach(seen, taken, observation):
+    return ACTIONS[taken][1 if same(observation, OBSERVATIONS[seen][1]) else 2]

@@ -13,6 +13,10 @@ class Cloning(Agent):
     network: torch.nn.Module
     greedy = True
 
+    @property
+    def samples(self) -> bool:
+        return not self.greedy
+
     def choose_way_to_act(self, env: TrainingEnv, margin: float = 0.0) -> float:
         """Greedily, unless sampling validates better by this share, as where greed loops. Returns the score."""
         self.greedy = True

@@ -10,23 +10,30 @@ from torch import Tensor
 from gym_demogrid.baselines.nets.network import Network, Percepts
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.trees import map_leaves, pick
+from gym_demogrid.data.trees import map_leaves
 from gym_demogrid.seeding import Stream
+
+
+def worth_cloning(demos: Demos) -> Demos:
+    """Failed episodes are left out, unless all failed. One that a policy also drove may be the policy's failure."""
+    kept = demos.filter(lambda episode: episode.success is not False or not episode.taught.all())
+    return kept if any(episode.taught.any() for episode in kept) else demos
 
 
 class DemoBatches:
     """Whole episodes of like length, so that little is padding, each under a random one of `symmetries`.
 
-    Failed episodes are left out, unless all failed. One longer than `longest` is cut into pieces.
+    One longer than `longest` is cut into pieces. Steps that a policy took are read, and not cloned.
     """
 
     checkpointed = ("rng",)
 
     def __init__(self, demos: Demos, symmetries: Any, recolouring: Any, longest: int, seed: int) -> None:
         self.symmetries, self.recolouring, self.rng = symmetries, recolouring, Stream.CLONING.of(seed)
-        episodes = demos.filter(lambda episode: episode.success is not False) or demos
-        pieces = (_piece(episode, start, longest) for episode in episodes for start in range(0, len(episode), longest))
-        self.pieces = sorted(pieces, key=len)
+        pieces = (piece for episode in worth_cloning(demos) for piece in _pieces(episode, longest))
+        self.pieces = sorted((piece for piece in pieces if piece.taught.any()), key=len)
+        if not self.pieces:
+            demos.taught()  # It names the cause.
 
     def loss(self, network: Network, count: int) -> Tensor:
         return cloning_loss(network, *self.draw(network, count))
@@ -53,6 +60,8 @@ class DemoBatches:
             np.concatenate([network.actions.none(1, count), actions[:-1]]),
             np.vstack([np.zeros(count), rewards[:-1]]),
         )
+        for at, episode in enumerate(episodes):
+            actions[: len(episode), at][~episode.taught] = network.actions.none()
         return percepts, network.tensor(actions)
 
     def _choose(self, count: int) -> list[Episode]:
@@ -76,13 +85,7 @@ def cloning_loss(network: Network, percepts: Percepts, actions: Tensor) -> Tenso
     return network.actions.cloning_loss(outputs[..., : network.actions.size], actions)
 
 
-def _piece(episode: Episode, start: int, length: int) -> Episode:
-    steps = slice(start, start + length)
-    return replace(
-        episode,
-        observations=pick(episode.observations, slice(start, start + length + 1)),
-        actions=episode.actions[steps],
-        rewards=np.zeros(len(episode))[steps] if episode.rewards is None else episode.rewards[steps],
-        infos=[],
-        actors=None,
-    )
+def _pieces(episode: Episode, length: int) -> list[Episode]:
+    rewards = np.zeros(len(episode)) if episode.rewards is None else episode.rewards
+    held = episode.changed(observations=episode.observations, rewards=rewards)
+    return [held.part(start, start + length) for start in range(0, len(episode), length)]

@@ -17,6 +17,7 @@ from gym_demogrid.baselines.cloning.base import Cloning
 from gym_demogrid.baselines.off_the_shelf.for_imitation import quiet_logger
 from gym_demogrid.baselines.off_the_shelf.forms import Forms, Sb3Policy
 from gym_demogrid.baselines.settings import ranged
+from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.trees import pick
 from gym_demogrid.wrappers.sb3.lessons import Lessons
 from gym_demogrid.wrappers.sb3.pupil import Pupil
@@ -70,10 +71,6 @@ class BehaviourCloning(Cloning, Sb3Policy):
     def policy(self) -> Any:
         return self.network
 
-    @property
-    def samples(self) -> bool:
-        return not self.greedy
-
     def _layers(self) -> dict[str, Any]:
         return {"net_arch": {"pi": [self.settings.hidden_size] * 2, "vf": []}}
 
@@ -82,14 +79,18 @@ class BehaviourCloning(Cloning, Sb3Policy):
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         self.fit()
+        self.settle(env)
+
+    def settle(self, env: TrainingEnv) -> None:
         if not isinstance(self.policy.action_space, spaces.Box):
             self.choose_way_to_act(env, CLEARLY_BETTER)
             self.chosen = {**self.chosen, "greedy": self.greedy}
 
-    def fit(self) -> None:
-        assert self.setup.demos is not None
+    def fit(self, demos: Demos | None = None) -> None:
+        demos = demos or self.setup.demos
+        assert demos is not None
         s, policy = self.settings, self.policy
-        lessons = Lessons(self.forms.of_demos(self.setup.demos), self.setup.seed, batch_size=s.batch_size)
+        lessons = Lessons(self.forms.of_demos(demos), self.setup.seed, batch_size=s.batch_size)
         lessons.actions = lessons.actions.astype(np.float32)
         rate = lessons.learning_rate if s.learning_rate is None else s.learning_rate
         trainer = BC(

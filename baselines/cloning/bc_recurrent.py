@@ -10,6 +10,7 @@ from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.cloning.base import Cloning
 from gym_demogrid.baselines.cloning.batches import DemoBatches, cloning_loss
 from gym_demogrid.baselines.nets.actions import distribution_for
+from gym_demogrid.baselines.nets.fitting import spread_over
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import RecurrentAgent
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
@@ -46,6 +47,8 @@ class RecurrentCloning(Cloning, RecurrentAgent):
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         """Tries each learning rate, and keeps what validates best."""
+        assert self.setup.demos is not None
+        self.fit_scales(spread_over(self.setup.demos))
         untrained, candidates = weights_of(self.network), []
         for rate in LEARNING_RATES if self.settings.learning_rate is None else [self.settings.learning_rate]:
             load_weights(self.network, untrained)
@@ -69,11 +72,7 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         for update in range(s.updates):
             percepts, actions = batches.draw(self.network, s.batch_size)
             if update == 0:
-                self.network.fit_inputs(percepts)
+                self.network.fit_backgrounds(percepts)
             optimizer.zero_grad()
             cloning_loss(self.network, percepts, actions).backward()
             optimizer.step()
-
-    @property
-    def samples(self) -> bool:
-        return not self.greedy

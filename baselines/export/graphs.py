@@ -11,10 +11,12 @@ from torch import Tensor, nn
 from gym_demogrid.baselines.action_forms import Actions
 from gym_demogrid.baselines.export.colours import ColourNaming
 from gym_demogrid.baselines.export.scaling import Standardization
+from gym_demogrid.baselines.nets.actions import Categorical, gumbel_like
 from gym_demogrid.baselines.nets.inputs import Inputs
 from gym_demogrid.baselines.nets.network import Percepts
 from gym_demogrid.baselines.nets.recurrent import RecurrentAgent
 from gym_demogrid.baselines.off_the_shelf.forms import Sb3Policy
+from gym_demogrid.baselines.td3.agent import DemoTD3
 from gym_demogrid.data.trees import leaves
 from gym_demogrid.wrappers.sb3.pupil import has_memory
 
@@ -106,7 +108,7 @@ class Sb3Graph(Graph):
         logits = policy.action_net(latent)
         if "action_mask" in given:
             logits = logits.masked_fill(~given["action_mask"], -1e8)
-        drawn = self._finished("sampled_action", self._best(logits, _gumbel)) if self.samples else {}
+        drawn = self._finished("sampled_action", self._best(logits, gumbel_like)) if self.samples else {}
         return self._finished("action", self._best(logits, torch.zeros_like)) | drawn | more
 
     def _best(self, logits: Tensor, noise: Any) -> Tensor:
@@ -119,12 +121,8 @@ class Sb3Graph(Graph):
         return torch.stack([part.argmax(dim=1) for part in (logits + noise(logits)).split(counts, dim=1)], dim=1)
 
 
-def _gumbel(like: Tensor) -> Tensor:
-    return -(-torch.rand_like(like).log()).log()
-
-
 class NetworkGraph(Graph):
-    """Its state is the network's, then any legend of colours, and last the number of the previous action plus one."""
+    """Its state is the network's, then any legend of colours, and last any previous action's number plus one."""
 
     def __init__(self, agent: RecurrentAgent, scale: Standardization | None) -> None:
         network = agent.network
@@ -133,21 +131,32 @@ class NetworkGraph(Graph):
         super().__init__(network, inputs, network.actions.form, scale)
         network.mixed_precision = False
         self.scores, self.samples = agent.scores, agent.samples
-        self.takes("state", network.state_size + (self.naming.legend_size if self.naming else 0) + 1)
+        self.numbered = isinstance(network.actions, Categorical)
+        legend_size = self.naming.legend_size if self.naming else 0
+        self.sizes = network.state_size, legend_size, int(self.numbered)
+        self.takes("state", sum(self.sizes))
         self.takes("previous_reward")
 
     def step(self, seen: dict[str, Tensor], given: dict[str, Tensor]) -> dict[str, Tensor]:
         network: Any = self.network
-        whole, size = given["state"], network.state_size
-        state, legend, previous = whole[:, :size], whole[:, size:-1], whole[:, -1:]
+        actions, (state, legend, previous) = network.actions, given["state"].split(self.sizes, dim=1)
         if self.naming:
             parts, legend = self.naming(given["observation"], legend)
             seen = network.inputs.converted(dict(zip(network.inputs.parts, parts, strict=True)), TORCH)
         now = {name: part[None] for name, part in seen.items()}
-        outputs, state = network(Percepts(now, previous.T - 1, given["previous_reward"][None]), state)
+        before = previous.T - 1 if self.numbered else previous[None]
+        outputs, state = network(Percepts(now, before, given["previous_reward"][None]), state)
         scores = self.scores(outputs[0])
-        best = scores.argmax(dim=1)
-        taken = (scores + _gumbel(scores)).argmax(dim=1) if self.samples else best
+        best = actions.within_bounds(actions.mode(scores))
+        taken = actions.within_bounds(actions.sample(scores)) if self.samples else best
         drawn = self.in_env("sampled_action", taken) if self.samples else {}
-        following = torch.cat([state, legend, taken[:, None].float() + 1], dim=1)
-        return self.in_env("action", best) | drawn | {"next_state": following}
+        previous = taken[:, None].float() + 1 if self.numbered else previous
+        return self.in_env("action", best) | drawn | {"next_state": torch.cat([state, legend, previous], dim=1)}
+
+
+class TD3Graph(Graph):
+    def __init__(self, agent: DemoTD3, scale: Standardization | None) -> None:
+        super().__init__(agent.network, agent.inputs, agent.form, scale)
+
+    def step(self, seen: dict[str, Tensor], given: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self.in_env("action", self.network(self.inputs.as_vector(seen, TORCH)))

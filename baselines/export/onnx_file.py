@@ -8,16 +8,19 @@ from contextlib import contextmanager
 import torch
 
 from gym_demogrid.baselines.agent import Agent
-from gym_demogrid.baselines.export.graphs import Graph, NetworkGraph, Sb3Graph
+from gym_demogrid.baselines.export.graphs import Graph, NetworkGraph, Sb3Graph, TD3Graph
 from gym_demogrid.baselines.export.scaling import Scaling
 from gym_demogrid.baselines.nets.recurrent import RecurrentAgent
 from gym_demogrid.baselines.off_the_shelf.forms import Sb3Policy
+from gym_demogrid.baselines.td3.agent import DemoTD3
 from gym_demogrid.errors import DemoGridError, require
 
 
 def _graph_of(agent: Agent, scaling: Scaling) -> Graph:
     if isinstance(agent, Sb3Policy):
         return Sb3Graph(agent, scaling.included)
+    if isinstance(agent, DemoTD3):
+        return TD3Graph(agent, scaling.included)
     if not isinstance(agent, RecurrentAgent):
         raise DemoGridError("only the built-in networks and SB3's can be exported, and this policy is neither")
     return NetworkGraph(agent, scaling.included)

@@ -127,7 +127,7 @@ class Inputs:
         joined: bool = False,
         one_hot: bool = False,
     ) -> None:
-        self.tree = map_space(lambda leaf: leaf, observation_space)
+        self.tree, self.first_format = map_space(lambda leaf: leaf, observation_space), first_format
         given = leaves(self.tree)
         names = (not first_format and _own_names(self.tree)) or [f"input{at:03}" for at in range(len(given))]
         self._places = {n: at for at, n in enumerate(names) if not first_format or isinstance(given[at], ARRAY_SPACES)}
@@ -153,9 +153,12 @@ class Inputs:
     def named(self, observations: Any) -> dict[str, np.ndarray]:
         return self.converted(self.arrays(observations))
 
+    def as_vector(self, named: dict[str, Any], xp: Any = np) -> Any:
+        return xp.concatenate([_as_vector(self.parts[n].space, value, xp) for n, value in named.items()], -1)
+
     def in_space(self, named: dict[str, Any], xp: Any = np) -> Any:
         if self.joined:
-            return xp.concatenate([_as_vector(self.parts[n].space, value, xp) for n, value in named.items()], -1)
+            return self.as_vector(named, xp)
         return named if len(named) > 1 else next(iter(named.values()))
 
     def __call__(self, observations: Any) -> Any:

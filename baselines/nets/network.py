@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional
 
 from gym_demogrid.baselines.nets.actions import ActionDistribution
-from gym_demogrid.baselines.nets.inputs import Inputs, is_image
+from gym_demogrid.baselines.nets.inputs import Inputs
+from gym_demogrid.baselines.nets.readers import Cells, Measurements, ResNet, reader_for
+from gym_demogrid.baselines.nets.standardizer import Standardizer
 
 
 class Percepts(NamedTuple):
@@ -27,70 +28,11 @@ class Percepts(NamedTuple):
         return Percepts(observations, self.previous_actions[index], self.previous_rewards[index], ends)
 
 
-class _Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.first, self.second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
-
-    def forward(self, image: Tensor) -> Tensor:
-        return image + self.second(self.first(image.relu()).relu())
-
-
-class ResNet(nn.Module):
-    """IMPALA's torso: three stages, each a convolution, a pooling and `blocks` residual blocks."""
-
-    background: Tensor
-
-    def __init__(self, shape: tuple[int, ...], width: int, blocks: int) -> None:
-        super().__init__()
-        layers: list[nn.Module] = []
-        for before, after in ((shape[0], width), (width, 2 * width), (2 * width, 2 * width)):
-            layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
-            layers += [_Residual(after) for _ in range(blocks)]
-        self.layers = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
-        self.register_buffer("background", torch.zeros(shape))
-        self.size = 2 * width * -(-shape[1] // 8) * -(-shape[2] // 8)
-
-    def fit_background(self, images: Tensor) -> None:
-        """Unless their mean is taken off, what never changes drowns out what does."""
-        if not self.background.any():  # A saved policy that trains on keeps its own.
-            self.background.copy_(images.float().mean(dim=0))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.layers(((images - self.background) / 64).contiguous(memory_format=torch.channels_last))
-
-
-class _Codes(nn.Module):
-    """A linear layer on one-hot codes, without building them."""
-
-    offsets: Tensor
-
-    def __init__(self, counts: np.ndarray, size: int) -> None:
-        super().__init__()
-        self.table = nn.EmbeddingBag(int(counts.sum()), size, mode="sum")
-        nn.init.normal_(self.table.weight, std=0.5 / len(counts))
-        self.register_buffer("offsets", torch.as_tensor(np.cumsum(counts) - counts), persistent=False)
-
-    def forward(self, codes: Tensor) -> Tensor:
-        return self.table(codes.long().reshape(-1, len(self.offsets)) + self.offsets)
-
-
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # Older torch cannot say.
     return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
-
-
-def _reader(space: Any, size: int, resnet_width: int, resnet_blocks: int) -> nn.Module:
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return _Codes(
-            np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec).astype(np.int64), size
-        )
-    if is_image(space):
-        resnet = ResNet(space.shape, resnet_width, resnet_blocks)
-        return nn.Sequential(resnet, nn.Linear(resnet.size, size))
-    return nn.Linear(space.shape[0], size)
 
 
 @torch.no_grad()
@@ -119,9 +61,9 @@ class Network(nn.Module):
         super().__init__()
         self.inputs, self.actions = inputs, actions
         self.state_size = 2 * hidden_size * recurrent
-        self.readers = nn.ModuleDict(
-            {name: _reader(part.space, hidden_size, resnet_width, resnet_blocks) for name, part in inputs.parts.items()}
-        )
+        self.texts = [name for name, part in inputs.parts.items() if part.is_text]
+        shape = hidden_size, bool(self.texts), inputs.first_format, resnet_width, resnet_blocks
+        self.readers = nn.ModuleDict({name: reader_for(part, *shape) for name, part in inputs.parts.items()})
         self.history = nn.Linear(actions.code_size + 1, hidden_size, bias=False)
         self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
         self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
@@ -141,11 +83,17 @@ class Network(nn.Module):
     def percepts(self, observations: Any, previous_actions: np.ndarray, previous_rewards: np.ndarray) -> Percepts:
         named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
         if self.mixed_precision:  # Once here, instead of at each pass over them.
-            named = {name: part.bfloat16() if part.is_floating_point() else part for name, part in named.items()}
+            named = {
+                n: part.bfloat16() if isinstance(self.readers[n], nn.Linear) else part for n, part in named.items()
+            }
         return Percepts(named, self.tensor(previous_actions), self.tensor(previous_rewards).float())
 
-    def fit_inputs(self, percepts: Percepts) -> None:
-        """Take the inputs' statistics from these. Call it once, before training; they are saved with the weights."""
+    @property
+    def standardizers(self) -> dict[str, Standardizer]:
+        return {name: each.standardizer for name, each in self.readers.items() if isinstance(each, Measurements)}
+
+    def fit_backgrounds(self, percepts: Percepts) -> None:
+        """Call it once, before training. They are saved with the weights."""
         for name, reader in self.readers.items():
             if isinstance(reader, nn.Sequential) and isinstance(resnet := reader[0], ResNet):
                 resnet.fit_background(percepts.observations[name].flatten(0, 1))
@@ -163,8 +111,11 @@ class Network(nn.Module):
     def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         actions = self.actions.code(percepts.previous_actions)
         joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
+        seen = {name: part.flatten(0, 1) for name, part in percepts.observations.items()}
+        words = sum(seen[name] for name in self.texts)
         for name, reader in self.readers.items():
-            joined = joined + reader(percepts.observations[name].flatten(0, 1)).view_as(joined)
+            read = reader(seen[name], words) if isinstance(reader, Cells) else reader(seen[name])
+            joined = joined + read.view_as(joined)
         features = self.torso(joined)
         if self.state_size:
             remembered, state = self._remember(features, state, percepts.ends)

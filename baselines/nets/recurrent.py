@@ -1,5 +1,7 @@
 """Running a `Network` on envs and on replayed sequences."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,10 +9,11 @@ import torch
 from torch import Tensor
 
 from gym_demogrid.baselines.agent import Agent, BatchPolicy, Setup
-from gym_demogrid.baselines.nets.actions import distribution_for
+from gym_demogrid.baselines.nets.actions import Gaussian, distribution_for
 from gym_demogrid.baselines.nets.inputs import Inputs
 from gym_demogrid.baselines.nets.network import Network, Percepts
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
+from gym_demogrid.data.episode import Episode
 from gym_demogrid.data.trees import map_leaves, pick, stack
 from gym_demogrid.wrappers.replay import SequenceBatch
 
@@ -56,7 +59,7 @@ class RecurrentAgent(Agent):
     """Acting for an agent built on a `Network`."""
 
     network: Network
-    _policy: BatchPolicy | None = None
+    _memory: Memory | None = None
     _reward = 0.0
 
     @classmethod
@@ -77,32 +80,53 @@ class RecurrentAgent(Agent):
         """Those of the network's outputs that rank the actions."""
         return outputs
 
-    def choose(self, outputs: Tensor) -> np.ndarray:
+    def choose(self, outputs: Tensor) -> Tensor:
         actions = self.network.actions
-        return (actions.sample if self.samples else actions.mode)(self.scores(outputs))
+        return actions.within_bounds((actions.sample if self.samples else actions.mode)(self.scores(outputs)))
+
+    def fit_scales(self, typical: Sequence[Episode]) -> None:
+        """Of measurements and continuous actions. A saved policy that trains on keeps its own."""
+        network, actions = self.network, self.network.actions
+        if self.is_continued:
+            return
+        if standardizers := network.standardizers:
+            measured = [
+                {
+                    name: part
+                    for name, part in network.inputs.named(episode.observations).items()
+                    if name in standardizers
+                }
+                for episode in typical
+            ]
+            for name, standardizer in standardizers.items():
+                standardizer.fit(network.tensor(np.concatenate([each[name] for each in measured])))
+        if isinstance(actions, Gaussian):
+            actions.fit(network.tensor(np.concatenate([actions.form.from_env(each.actions) for each in typical])))
+
+    def _respond(self, memory: Memory, observations: Any, rewards: Any) -> Any:
+        memory.note(memory.actions, rewards)
+        memory.actions = self.choose(memory.see(observations)).cpu().numpy()
+        return self.network.actions.form.to_env(memory.actions)
 
     def batch_policy(self, count: int) -> BatchPolicy:
-        memory = Memory(self.network, count, self.recolouring)
-
-        def policy(observations: Any, rewards: Any) -> Any:
-            memory.note(memory.actions, rewards)
-            memory.actions = self.choose(memory.see(observations))
-            return self.network.actions.form.to_env(memory.actions)
-
-        return policy
+        return partial(self._respond, Memory(self.network, count, self.recolouring))
 
     def reset(self) -> None:
-        self._policy, self._reward = None, 0.0
+        self._memory, self._reward = None, 0.0
 
     def rewarded(self, reward: float) -> None:
         """The reward for the last action, which the network reads with the next observation."""
         self._reward = reward
 
     def act(self, observation: Any) -> Any:
-        self._policy = self._policy or self.batch_policy(1)
+        self._memory = self._memory or Memory(self.network, 1, self.recolouring)
         reward, self._reward = self._reward, 0.0
-        action = pick(self._policy(stack(self.setup.observation_space, [observation]), reward), 0)
+        action = pick(self._respond(self._memory, stack(self.setup.observation_space, [observation]), reward), 0)
         return action.item() if isinstance(action, np.generic) else action
+
+    def took(self, action: Any) -> None:
+        if self._memory is not None:
+            self._memory.actions = self.network.actions.form.from_env(stack(self.setup.action_space, [action]))
 
     def get_weights(self) -> dict[str, Any]:
         return weights_of(self.network)

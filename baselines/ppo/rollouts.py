@@ -42,23 +42,26 @@ class Collector:
 
     checkpointed = ("lanes", "memory", "observations", "ended", "reward_scale", "steps")
 
-    def __init__(self, lanes: TrainingLanes, memory: Memory, reward_scale: float) -> None:
+    def __init__(self, lanes: TrainingLanes, memory: Memory, reward_scale: float, summed: int) -> None:
+        """Values stay near 1 in units of the largest reward so far, times how many such a return has `summed`."""
         self.lanes, self.network, self.memory = lanes, memory.network, memory
-        self.observations, self.ended = lanes.reset(), np.zeros(len(memory.actions), bool)
-        self.reward_scale = reward_scale  # The largest reward so far, so that values stay near 1.
-        self.steps = 0
-        self.network.fit_inputs(memory.percepts_of(self.observations))
+        self.reward_scale, self.summed, self.steps = reward_scale, summed, 0
+        self.restart()
+        self.network.fit_backgrounds(memory.percepts_of(self.observations))
+
+    def restart(self) -> None:
+        self.observations, self.ended = self.lanes.reset(), np.zeros(len(self.memory.actions), bool)
+        self.memory.note(self.memory.actions, 0.0, restarted=~self.ended)
 
     def collect(self, length: int, gamma: float, smoothing: float) -> Rollout:
-        memory, first_state = self.memory, self.memory.state
+        memory, first_state, distribution = self.memory, self.memory.state, self.network.actions
         rows: list[tuple[Any, ...]] = []
         for _ in range(length):
             outputs = memory.see(self.observations)
-            actions = self.network.actions.sample(outputs[:, :-1])
-            self.observations, rewards, terminated, truncated = self.lanes.step(
-                self.network.actions.form.to_env(actions)
-            )
-            rows.append((memory.percepts, outputs, actions, rewards, terminated, self.ended))
+            drawn = distribution.sample(outputs[:, :-1])
+            actions = distribution.within_bounds(drawn).cpu().numpy()
+            self.observations, rewards, terminated, truncated = self.lanes.step(distribution.form.to_env(actions))
+            rows.append((memory.percepts, outputs, drawn.cpu().numpy(), rewards, terminated, self.ended))
             memory.note(actions, rewards, restarted=self.ended)
             self.ended = terminated | truncated
         state = memory.state
@@ -71,7 +74,7 @@ class Collector:
         self.reward_scale = max(self.reward_scale, np.abs(rewards).max())
         outputs, tensor = torch.stack(all_outputs), self.network.tensor
         values = torch.cat([outputs[..., -1], last_values]).cpu().numpy()
-        scaled = (rewards / (self.reward_scale or 1.0)).astype(np.float32)
+        scaled = (rewards / (self.summed * self.reward_scale or 1.0)).astype(np.float32)
         advantages = advantages_of(scaled, values, terminated, resets, gamma, smoothing)
         joined = Percepts(
             {name: torch.cat([step.observations[name] for step in percepts]) for name in percepts[0].observations},
@@ -79,7 +82,6 @@ class Collector:
             torch.cat([step.previous_rewards for step in percepts]),
             tensor(resets),
         )
-        distribution = self.network.actions
         log_probs = distribution.log_prob(distribution.normalized(outputs[..., :-1]), tensor(actions))
         return Rollout(
             joined, first_state, tensor(actions), log_probs, tensor(advantages), tensor(advantages + values[:-1])

@@ -9,7 +9,8 @@ import torch
 
 from gym_demogrid.baselines.action_forms import with_plain_actions
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
-from gym_demogrid.baselines.nets.actions import distribution_for
+from gym_demogrid.baselines.nets.actions import Categorical
+from gym_demogrid.baselines.nets.fitting import typical_episodes
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.r2d3.actors import Actors
@@ -47,10 +48,15 @@ class R2D3(RecurrentAgent):
             require("ray", "ray")
         return checked
 
+    @classmethod
+    def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
+        setup.numbered_actions()
+        super().check_fits(setup, settings)
+
     def __init__(self, setup: Setup, **settings: Any) -> None:
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
-        s, actions = self.settings, distribution_for(setup)
+        s, actions = self.settings, Categorical(setup.numbered_actions())
         self.demo_ratio = s.demo_ratio if setup.demos else 0.0
         self.network = Network(
             self.network_inputs(),
@@ -64,13 +70,15 @@ class R2D3(RecurrentAgent):
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s: R2D3Settings = self.settings
+        if self.network.standardizers:
+            self.fit_scales(typical_episodes(self.setup.demos if self.demo_ratio else None, self.setup, env, steps))
         replay, seed = self._make_replay(steps), self.setup.seed
         if s.ray_actors:
             with closing(RayActors(env, self.network, replay, s, seed)) as actors:
                 self._train(env, steps, replay, actors)
         else:
             lanes = env.lanes(s.actors)
-            self.network.fit_inputs(Memory(self.network, s.actors).percepts_of(first := lanes.reset()))
+            self.network.fit_backgrounds(Memory(self.network, s.actors).percepts_of(first := lanes.reset()))
             self._train(env, steps, replay, Actors(lanes, first, self.network, replay, s, seed, range(s.actors)))
 
     def _train(self, env: TrainingEnv, steps: int, replay: Replay, actors: Actors | RayActors) -> None:

@@ -59,7 +59,7 @@ class RayActors:
         self.ray = connect(settings.ray_address)
         self.env, self.learner, self.replay, self.settings = env, learner, replay, settings
         self.rng = Stream.RAY_ACTORS.of(seed)
-        learner.fit_inputs(Memory(learner, settings.actors).percepts_of(env.lanes(settings.actors).reset()))
+        learner.fit_backgrounds(Memory(learner, settings.actors).percepts_of(env.lanes(settings.actors).reset()))
         edges = np.linspace(0, settings.actors, settings.ray_actors + 1).astype(int).tolist()
         self.turns = deque(self._start(range(*pair)) for pair in pairwise(edges))
         self.weights: dict[str, Any] | None = None

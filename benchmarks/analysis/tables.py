@@ -8,6 +8,7 @@ import numpy as np
 from gym_demogrid.benchmarks.analysis.effects import rough
 from gym_demogrid.benchmarks.analysis.intervals import INTERVAL, seeds_range
 from gym_demogrid.benchmarks.analysis.summary import Summary
+from gym_demogrid.benchmarks.trial.bar import Bar
 from gym_demogrid.benchmarks.trial.run import SUCCESS_BAR
 
 Table = list[list[str]]  # The first row is the heading.
@@ -53,7 +54,8 @@ def facts(summary: Summary) -> list[str]:
     else:
         facts = [f"budget {budget}" for budget in by_budget]
     if not math.isnan(demo_return):
-        origin = f"scripted (error rate {problem.error_rate:g})" if problem.script else "recorded"
+        scripted = "from the teacher" if problem.teacher else f"scripted (error rate {problem.error_rate:g})"
+        origin = scripted if problem.script else "recorded"
         facts.append(f"demonstrations: {problem.demo_count} {origin}, mean return {figure(demo_return)}")
     count = problem.evaluation_episodes
     where = " on held-out seeds" if problem.evaluation.follows_seeds else ""
@@ -104,7 +106,11 @@ def main_table(summary: Summary) -> Table:
         ]
         for agent in summary.by_agent
     ]
-    return [["Agent", "Seeds", "Held-out return", "Scaled", "Success", *SPENT], *rows]
+    heading = ["Agent", "Seeds", "Held-out return", "Scaled", "Success", *SPENT]
+    if any(run.teacher_queries for run in summary.all_runs):
+        heading.append("Teacher queries")
+        rows = [[*row, _mean(summary, row[0], "teacher_queries", "{:,.0f}".format)] for row in rows]
+    return [heading, *rows]
 
 
 def _policy_table(summary: Summary) -> Table:
@@ -132,7 +138,9 @@ def value_table(summary: Summary) -> Table:
 
 
 def learning_table(summary: Summary) -> Table:
-    """How soon the agents that train succeed. Empty where the env does not report success."""
+    """How soon the agents that train succeed. Empty where neither the env nor the user says what success is."""
+    if summary.problem.solved:
+        return _solving_table(summary, summary.problem.solved)
     rows = []
     for agent, runs in summary.by_agent.items():
         if any(run.env_steps and not math.isnan(run.success_rate) for run in runs):
@@ -143,6 +151,17 @@ def learning_table(summary: Summary) -> Table:
             rows.append([agent, early, f"{reached} of {len(runs)}", *speed, f"{passed} of {len(runs)}"])
     heading = ["Agent", "Early return", "Reached 75%", "Steps to 75%", "CPU seconds to 75%", "Solved 75% of final 25"]
     return [heading, *rows] if rows else []
+
+
+def _solving_table(summary: Summary, bar: Bar) -> Table:
+    rows = [["Agent", f"Ended at {bar}", "Got there", "Steps to get there", "CPU seconds to get there"]]
+    for agent, runs in summary.finished.items():
+        ended = sum(bar.is_met(run.mean_return, run.success_rate, len(run.episodes)) for run in runs)
+        reached = sum(not math.isnan(run.steps_to_solved) for run in runs)
+        steps = _mean(summary, agent, "steps_to_solved", "{:,.0f}".format)
+        seconds = _mean(summary, agent, "cpu_seconds_to_solved", _seconds)
+        rows.append([agent, f"{ended} of {len(runs)}", f"{reached} of {len(runs)}", steps, seconds])
+    return rows
 
 
 def start_table(summary: Summary) -> Table:

@@ -53,7 +53,7 @@ def _coverage(space: gym.Space[Any], traces: list[Trace]) -> str:
 
 
 def _who_acted(demos: Demos) -> str:
-    theirs = [np.ones(len(episode), bool) if episode.actors is None else episode.actors == 0 for episode in demos]
+    theirs = [episode.taught for episode in demos]
     steps = sum(int(flags.sum()) for flags in theirs)
     stretches = sum(int(flags[0] + (flags[1:] > flags[:-1]).sum()) for flags in theirs)
     return (

@@ -10,7 +10,7 @@ from gym_demogrid.benchmarks.planning.options import Options
 from gym_demogrid.benchmarks.trial.contestant import DEMO_SETTINGS, Contestant, uses_demos
 from gym_demogrid.errors import DemoGridError, one_of
 
-_BUDGET = ("steps", "episodes", "stop_at")
+_BUDGET = ("steps", "episodes", "stop_at", "stop_when_solved")
 Own = dict[str, dict[str, Any]]  # Agents' own options, by the label that the user gave.
 
 

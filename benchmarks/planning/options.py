@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Meta
 
 from gym_demogrid.benchmarks import notation
+from gym_demogrid.benchmarks.trial.bar import Bar
 from gym_demogrid.errors import DemoGridError, one_of, whole_number
 from gym_demogrid.seeding import MAX_EPISODES
 
@@ -33,6 +34,7 @@ class Use(Flag):
     SWEEP = auto()
     PER_AGENT = auto()
     STUDY = auto()  # Over what a study's file says.
+    WHOLE_FILE = auto()  # As a key of a study, but not of one of its tasks.
 
     TRAINING = BENCH | FILE | STUDY
     PLAN = TRAINING | COMPARE
@@ -130,7 +132,7 @@ class Options:
     map: Annotated[str, _TEXT] | None = option("a text map, for DemoGrid-v0", _ENV, metavar="FILE", clean=_path)
     wrappers: tuple[Any, ...] | None = option(
         "from the inside out; default: those of the file",
-        _ENV,
+        _ENV | Use.PER_AGENT,
         flag="wrapper",
         metavar="'module:Name(key=value)'",
         **_LIST,
@@ -196,6 +198,13 @@ class Options:
         read=float,
         metavar="P",
     )
+    solved: Any = option(
+        "the mean that solves the task, 'return>=X' or 'success>=P'; the time until then is reported",
+        Use.TRAINING,
+        metavar="BAR",
+        clean=lambda name, given: Bar.of(given),
+    )
+    stop_when_solved: Annotated[bool, _SWITCH] = option("end a run there", Use.TRAINING | Use.PER_AGENT, False)
     start_from: Annotated[str, _TEXT] | None = option(
         "a saved policy to train on from; it gives the default agent, settings and env",
         Use.TRAINING,
@@ -207,6 +216,14 @@ class Options:
         Use.TRAINING | Use.SWEEP,
         metavar="FILE",
     )
+    demos_if_present: Annotated[str, _TEXT] | None = option("a file that takes the teacher's place", Use.FILE)
+    teacher: Any = option(
+        "records the demonstrations where none are given, and answers DAgger; default: the env's demonstrator",
+        Use.TRAINING,
+        metavar="module:function|FILE.policy",
+    )
+    only_successes: Annotated[bool, _SWITCH] = option("record only the teacher's successes", Use.TRAINING, False)
+    reading: Annotated[dict[str, Any], _TABLE] = option("convert's other options for a table", Use.FILE, {})
     columns: Annotated[dict[str, Any], _TABLE] = option(
         "where a table has other names than the usual, as in observations=x,y",
         Use.TRAINING,
@@ -224,7 +241,9 @@ class Options:
         "episodes in the final evaluation", Use.TRAINING, **_COUNT
     )
     curve_episodes: Annotated[int, _whole(MAX_EPISODES, 0)] | None = option(
-        "episodes at each point of the curves; default: what a quarter of the run's time allows", Use.TRAINING, **_COUNT
+        "episodes at each point of the curves; default: what a quarter of the run's time allows",
+        Use.TRAINING | Use.PER_AGENT,
+        **_COUNT,
     )
     axes: Annotated[dict[str, Any], _TABLE] | None = option(
         "the places in a Box observation to draw visits on",
@@ -235,13 +254,15 @@ class Options:
         metavar=("X", "Y"),
     )
 
-    title: Annotated[str, _TEXT] = option("the report's heading", Use.FILE, "DemoGrid report")
-    about: Annotated[str, _TEXT] = option("the report's first paragraph", Use.FILE, "")
+    title: Annotated[str, _TEXT] = option("the report's heading", Use.FILE | Use.WHOLE_FILE, "DemoGrid report")
+    about: Annotated[str, _TEXT] = option("the report's first paragraph", Use.FILE | Use.WHOLE_FILE, "")
     # Each key is a path: ("error_rate",), ("env_kwargs", NAME) or ("settings", LABEL, NAME).
     sweep: Mapping[tuple[str, ...], list[Any]] = option("values to run every combination of", Use.FILE, {})
     per_agent: Annotated[dict[str, dict[str, Any]], _TABLE] = option(
         "an agent's own options", Use.FILE, {}, clean=_tables
     )
+    # Once the study is read, each is the `Options` of that task.
+    tasks: Annotated[dict[str, Any], _TABLE] = option("envs with options of their own", Use.FILE | Use.WHOLE_FILE, {})
 
     jobs: Annotated[int, _whole(MAX_JOBS)] | None = option(
         "worker processes; default: one for each core", Use.LAUNCH, **_COUNT

@@ -36,10 +36,10 @@ class Plan:
         """The files that it has read."""
         options = self.options
         named = [
-            options.demos,
-            options.start_from,
-            options.all_env_kwargs.get("map_path"),
-            *(v for vs in options.sweep.values() for v in vs),
+            value
+            for each in (options, *options.tasks.values())
+            for values in ([each.demos, each.start_from, each.all_env_kwargs.get("map_path")], *each.sweep.values())
+            for value in values
         ]
         policies = (
             policy_path(trial.contestant.name, options.study_folder)
@@ -50,6 +50,21 @@ class Plan:
 
 
 def make_plan(options: Options) -> Plan:
+    if not options.tasks:
+        return _plan(options)
+    plans = []
+    for name, task in options.tasks.items():
+        try:
+            plans.append(_plan(task, name))
+        except DemoGridError as error:
+            raise DemoGridError(f"task {name}: {error}") from None
+        if sum(len(plan.trials) for plan in plans) > MAX_RUNS:
+            raise DemoGridError(f"that is more than {MAX_RUNS:,} runs, the limit for one benchmark")
+    return Plan(options, [each for p in plans for each in p.problems], [each for p in plans for each in p.trials])
+
+
+def _plan(options: Options, name: str | None = None) -> Plan:
+    """`name` replaces the env's own in the results."""
     swept = {path: values for path, values in options.sweep.items() if path[0] != "settings"}
     envs = [each for env in options.envs for each in (HARD_EIGHT if env == "hard-eight" else [env])] or [None]
     conditions = len(envs) * math.prod(map(len, swept.values()))
@@ -65,7 +80,7 @@ def make_plan(options: Options) -> Plan:
     chooses = not (options.agents or options.policies or options.is_study)
     contestants = [] if chooses else contestants_of(options, start)
     maker = Problems(contestants, start)
-    sections = _sections(maker, product(envs, list(_variants(options, swept))))
+    sections = _sections(maker, product(envs, list(_variants(options, swept))), name)
     problems = [problem for problem, _, _ in sections]
     if chooses:
         contestants = contestants_of(options.changed(agents=usual_agents(problems)))
@@ -95,11 +110,12 @@ def make_plan(options: Options) -> Plan:
 
 
 def _sections(
-    maker: Problems, wanted: Iterable[tuple[Any, tuple[Options, dict[str, str]]]]
+    maker: Problems, wanted: Iterable[tuple[Any, tuple[Options, dict[str, str]]]], name: str | None
 ) -> list[tuple[Problem, Any, Options]]:
     found: dict[str, tuple[Problem, Any, Options]] = {}
     for env, (variant, condition) in wanted:
         problem = maker.make(env, variant, condition)
+        problem = replace(problem, env=name or problem.env)
         if problem.name in found:
             if all(isinstance(each.recipe.env, EnvSpec) for each in (problem, found[problem.name][0])):
                 continue  # Two names can mean one id.

@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from gym_demogrid.baselines.adapter import build_agent, declared, full_settings, hooks_of, start_from
 from gym_demogrid.baselines.agent import Setup
-from gym_demogrid.baselines.policies import check_policy, check_trained_on, trained_on
+from gym_demogrid.baselines.policies import check_policy, check_trained_on, find_policy, trained_on
 from gym_demogrid.baselines.registry import is_built_in
 from gym_demogrid.baselines.saving import SavedPolicy
 from gym_demogrid.benchmarks.planning.foreign import import_for_recipe
@@ -35,6 +35,7 @@ from gym_demogrid.seeding import globals_kept
 
 USUAL_ENV = "DemoGrid-v0"
 WITHOUT_ENV = "if there is none, clone them with `demogrid clone`"
+TEACHER_EPISODES = 10
 LONGEST_EPISODE = 10_000  # Unless the env's time limit, or twice a demonstration, is longer.
 
 
@@ -52,6 +53,7 @@ class Problems:
         sources = (trained_on(contestant.settings.get("policy")) for contestant in contestants)
         self._start, self._policys_source = start, start.setup.source if start else next(filter(None, sources), None)
         self._load, self._reports_success = cache(as_demos), cache(reports_success)
+        self._find_policy = cache(find_policy)
         self._surveyed: dict[Any, _Surveyed] = {}
         self._imported: dict[str, tuple[Demos, list[str]]] = {}
 
@@ -64,11 +66,18 @@ class Problems:
         recipe, training, evaluation, recorded = self._surveyed[key]
         if recorded and options.error_rate is not None:
             raise DemoGridError("error_rate belongs to the scripted demonstrator, so it cannot go with recorded demos")
-        if options.stop_at is not None and not self._reports_success(recipe):
-            raise DemoGridError(f"stop_at needs successes to count, but {no_success_rule(training.source.env_id)}")
+        counting = {
+            "stop_at": options.stop_at is not None,
+            "solved": options.solved and options.solved.measure == "success",
+            "only_successes": options.only_successes and not recorded,
+        }
+        if (needy := next(filter(counting.get, counting), None)) and not self._reports_success(recipe):
+            raise DemoGridError(f"{needy} needs successes to count, but {no_success_rule(training.source.env_id)}")
+        teacher = self._teacher(recipe, options)
         name, trains = _name(recipe, training.source), not options.policies
-        usual = training.usual_script if trains else None
+        usual = None if not trains else training.usual_script if teacher is None else Script(TEACHER_EPISODES, 0.0)
         error_rate = _or(options.error_rate, usual.error_rate if usual else 0.0)
+        script = usual and Script(_or(options.demo_episodes, usual.episodes), error_rate, options.only_successes)
         longest = [2 * len(episode) for episode in recorded.demos] if recorded else []
         return Problem(
             env=name,
@@ -77,16 +86,32 @@ class Problems:
             evaluation=evaluation,
             budget=_budget(name, options) if trains else Budget(0, "steps"),
             recorded=recorded,
-            script=Script(_or(options.demo_episodes, usual.episodes), error_rate) if usual and not recorded else None,
+            script=None if recorded else script,
             error_rate=error_rate,
             evaluation_episodes=_or(options.eval_episodes, evaluation.usual_evaluation) if trains else 1,
             curve_episodes=options.curve_episodes,
             longest_episode=max(LONGEST_EPISODE, evaluation.time_limit or 0, *longest),
             axes=plotted_axes(training.source.observation_space, options.axes),
             start=self._start,
+            teacher=teacher,
+            solved=options.solved,
             notes=(*how_read, *(recorded.notes if recorded else ())),
             swept=swept,
         )
+
+    def _teacher(self, recipe: Recipe, options: Options) -> Any:
+        teacher = options.teacher
+        if teacher is None or teacher == "demonstrator":
+            return None
+        if options.error_rate is not None:
+            raise DemoGridError("error_rate belongs to the scripted demonstrator, so it cannot go with a teacher")
+        teacher = self._find_policy(teacher, options.study_folder) if isinstance(teacher, str) else teacher
+        if not callable(teacher):
+            raise DemoGridError(f"teacher must be a function from an observation to an action; got {teacher!r}")
+        if trained_on(teacher):
+            with recipe.make() as env:
+                check_policy(teacher, env, options.transfer)
+        return teacher
 
     def _demos(self, env: Any, options: Options) -> tuple[Demos | None, list[str]]:
         if not is_table(options.demos):
@@ -96,7 +121,7 @@ class Problems:
         if (key := repr((options.demos, env, options.all_env_kwargs, options.wrappers))) not in self._imported:
             recipe = Recipe.of(env, options.all_env_kwargs, options.wrappers)
             try:
-                demos, notes = import_for_recipe([options.demos], recipe, Reading(options.columns))
+                demos, notes = import_for_recipe([options.demos], recipe, Reading(options.columns, **options.reading))
             except DemoGridError as error:
                 elsewhere = re.search("--(ends|shift-actions|episode-axis|from-env)", str(error))
                 raise DemoGridError(f"{error}{'. That is an option of demogrid convert' * bool(elsewhere)}") from None
@@ -150,10 +175,17 @@ def usual_steps(contestants: Iterable[Contestant], problem: Problem) -> int | No
 def faced_by(contestant: Contestant, problem: Problem, transfer: bool) -> Problem:
     """The problem as it is for this contestant, who is refused if it does not fit."""
     if problem.trains:
+        if declared(contestant.agent_class(), "needs_teacher") and not (
+            problem.teacher or problem.training.usual_script
+        ):
+            raise DemoGridError(
+                f"{contestant.label} needs a teacher, and {problem.env} has no demonstrator. "
+                "Name one, as in --teacher module:function"
+            )
         if declared(contestant.agent_class(), "needs_demos") and not problem.demo_count:
             raise DemoGridError(
                 f"{contestant.label} needs demonstrations, and {problem.env} has no demonstrator. "
-                "Record some and pass them as demos (--demos FILE)"
+                "Record some and pass them as demos (--demos FILE), or name a --teacher"
             )
         kind, lacks_rewards = contestant.agent_class(), problem.recorded and not problem.recorded.demos.has_rewards
         wants_them = declared(kind, "needs_rewards") and uses_demos(kind, full_settings(kind, contestant.settings))
@@ -201,6 +233,9 @@ def _or(value: Any, usual: Any) -> Any:
 def _budget(env: str, options: Options) -> Budget:
     if options.steps is not None and options.episodes is not None:
         raise DemoGridError("give the budget in steps or in episodes, not both")
+    if options.stop_when_solved and options.solved is None:
+        raise DemoGridError("stop_when_solved needs a bar, as in --solved 'success>=0.9'")
+    stops = options.stop_at, options.stop_when_solved
     if options.episodes is not None or (options.steps is None and env == USUAL_ENV):
-        return Budget(_or(options.episodes, 500), "episodes", options.stop_at)
-    return Budget(_or(options.steps, 50_000), "steps", options.stop_at)
+        return Budget(_or(options.episodes, 500), "episodes", *stops)
+    return Budget(_or(options.steps, 50_000), "steps", *stops)

@@ -67,7 +67,7 @@ class Tally:
 
 
 class Meter:
-    _COUNTS = ("steps", "_calls", "episodes", "_return_sum", "_return_count")
+    _COUNTS = ("steps", "_calls", "episodes", "queries", "_return_sum", "_return_count")
     _QUEUES = ("recent_returns", "recent_successes", "_marks")
 
     def __init__(
@@ -78,7 +78,7 @@ class Meter:
         should_stop: Callable[[CurvePoint], bool],
     ) -> None:
         self.budget, self._most_steps, self._play, self._should_stop = budget, most_steps, play, should_stop
-        self.steps = self.episodes = self._calls = 0
+        self.steps = self.episodes = self.queries = self._calls = 0
         self._width = 1
         self.curve: list[CurvePoint] = []
         self.recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)

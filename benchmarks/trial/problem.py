@@ -3,15 +3,21 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from gym_demogrid.baselines.agent import Setup
+from gym_demogrid.baselines.policies import FixedPolicy
 from gym_demogrid.baselines.saving import SavedPolicy
 from gym_demogrid.benchmarks.notation import describe, qualified
+from gym_demogrid.benchmarks.trial.bar import Bar
 from gym_demogrid.data.collect import collect_demos
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.source import Source
+from gym_demogrid.demonstrators import demonstrator_on
 from gym_demogrid.lanes import Reset
+from gym_demogrid.playing import Policy
 from gym_demogrid.recipes.fitting import Fitted, fit_to_recipe
+from gym_demogrid.recipes.layers import Env
 from gym_demogrid.recipes.recipe import Recipe
 from gym_demogrid.recipes.statistics import running_layers
 from gym_demogrid.seeding import Purpose
@@ -23,20 +29,28 @@ class Budget(NamedTuple):
     amount: int  # 0 for a fixed policy.
     unit: str  # "steps" or "episodes"
     stop_at: float | None = None
+    stop_when_solved: bool = False
 
     def __str__(self) -> str:
         return f"{self.amount:,} {self.unit}"
 
 
 class Script(NamedTuple):
-    """What the env's demonstrator records for each seed."""
+    """What the teacher records for each seed."""
 
     episodes: int
     error_rate: float
+    only_successes: bool = False
 
-    def record(self, recipe: Recipe, first_seed: int) -> Fitted:
+    def record(self, recipe: Recipe, first_seed: int, teacher: Any) -> Fitted:
+        """A `teacher` of None is the env's demonstrator."""
         with recipe.make() as env:
-            demos = collect_demos(env, self.episodes, self.error_rate, first_seed, success=recipe.success)
+            given: dict[str, Any] = {
+                "policy": teacher,
+                "only_successes": self.only_successes,
+                "success": recipe.success,
+            }
+            demos = collect_demos(env, self.episodes, self.error_rate, first_seed, **given)
             if running_layers(env):  # Each step was scaled in another way.
                 return fit_to_recipe(demos, recipe)
         return Fitted(demos, [episode.total_reward for episode in demos], [], comparable=True)
@@ -73,6 +87,8 @@ class Problem:
     longest_episode: int  # Where we cut one that the env has not ended.
     axes: dict[str, int]  # The numbers of a Box observation that visits are drawn on.
     start: SavedPolicy | None = None  # Where training begins.
+    teacher: Any = None  # The user's own, in place of the env's demonstrator.
+    solved: Bar | None = None
     notes: tuple[str, ...] = ()
     swept: dict[str, str] = field(default_factory=dict)  # The swept values, as text.
 
@@ -116,7 +132,15 @@ class Problem:
         return self.evaluation is self.training and (self.recorded is None or self.recorded.comparable)
 
     def demos_for(self, seed: int) -> Fitted | None:
-        return self.script.record(self.recipe, Purpose.DEMOS.first_seed(seed)) if self.script else self.recorded
+        if self.script is None:
+            return self.recorded
+        return self.script.record(self.recipe, Purpose.DEMOS.first_seed(seed), self.own_teacher(seed))
+
+    def own_teacher(self, seed: int) -> FixedPolicy | None:
+        return None if self.teacher is None else FixedPolicy(Setup(self.source, seed=seed), self.teacher)
+
+    def teacher_on(self, env: Env, seed: int) -> Policy:
+        return self.own_teacher(seed) or demonstrator_on(env, self.error_rate, seed)
 
     @cached_property
     def _demonstrated_seeds(self) -> set[int | None]:

@@ -51,6 +51,9 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)
     condition: str = ""
     cut_episodes: int = 0
+    steps_to_solved: float = math.nan
+    cpu_seconds_to_solved: float = math.nan
+    teacher_queries: int = 0
     uses_demos: bool = field(default=True, repr=False)
     episodes: list[Score] = field(default_factory=list, repr=False)
     curve: list[CurvePoint] = field(default_factory=list, repr=False)

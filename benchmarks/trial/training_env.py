@@ -18,7 +18,7 @@ from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from gym_demogrid.engine.simulator import LOG_LENGTH, Simulator
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.lanes import Lanes, Reset, Steps, make_lanes
-from gym_demogrid.playing import Step
+from gym_demogrid.playing import Policy, Step, as_policy
 from gym_demogrid.recipes.layers import Env
 from gym_demogrid.recipes.offers import compiled_form
 from gym_demogrid.recipes.recipe import Recipe
@@ -90,7 +90,7 @@ class MeteredEnv(Scorekeeper):
 class RunEnv(MeteredEnv):
     """Implements `TrainingEnv`."""
 
-    checkpointed = ("_meter", "_allowance", "_next_seed", "_seeded", "_batch")
+    checkpointed = ("_meter", "_allowance", "_next_seed", "_seeded", "_batch", "_statistics")
 
     def __init__(
         self,
@@ -102,13 +102,14 @@ class RunEnv(MeteredEnv):
         validate: Callable[[], float],
         progress_file: Path | None,
         allowance: Allowance,
+        make_teacher: Callable[[Env], Policy],
     ) -> None:
         super().__init__(statistics.attach(env), recipe.success, meter, self._next_seeds)
         self._recipe, self._statistics, self._next_seed, self.validate = recipe, statistics, first_seed, validate
-        # Only the engine's envs can be put back as they were, so a run on any other starts again.
         self._compiled = compiled_form(env) if recipe.success.function is None else None
         self._batch = self._compiled and self._compiled.batch
-        self._progress_file = ProgressFile(progress_file) if progress_file and self._compiled else None
+        self._progress_file = ProgressFile(progress_file) if progress_file else None
+        self.is_compiled, self._make_teacher = self._compiled is not None, make_teacher
         self._allowance, self._opened = allowance, ExitStack()
 
     def _next_seeds(self, count: int) -> range:
@@ -155,9 +156,28 @@ class RunEnv(MeteredEnv):
         if tally.returns:
             self._meter.log(tally.returns, tally.successes)
 
-    def checkpoint(self, *parts: Any) -> None:
-        if self._progress_file is not None and self._progress_file.due:
-            self._progress_file.load_or_save([self, *parts])
+    def checkpoint(self, *parts: Any, can_restart: bool = False) -> bool:
+        file = self._progress_file
+        if file is None or not (self.is_compiled or can_restart) or not file.due:
+            return False
+        lost_episodes = file.waiting_to_load and not self.is_compiled
+        file.load_or_save([self, *parts])
+        if lost_episodes:  # The old seed would play the first episodes again.
+            self._seeded = self._running = False
+        return lost_episodes
+
+    def teacher(self) -> Policy:
+        teacher = as_policy(self._make_teacher(self.env))
+
+        def act(observation: Any) -> Any:
+            self._meter.queries += 1
+            return teacher.act(observation)
+
+        def reset() -> None:
+            teacher.will_play(self.env)
+            teacher.reset()
+
+        return teacher._replace(act=act, reset=reset)
 
     def simulate(self, loop: Callable[[Simulator], None]) -> bool:
         if (tables := TableForm.of(self.env, self._recipe.success)) is None:

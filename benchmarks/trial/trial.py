@@ -15,6 +15,7 @@ from gym_demogrid.baselines.adapter import build_agent, settings_as_dict, start_
 from gym_demogrid.baselines.agent import Agent, Setup
 from gym_demogrid.baselines.saving import policy_bytes
 from gym_demogrid.benchmarks.trial.allowance import Allowance
+from gym_demogrid.benchmarks.trial.bar import CONFIRMING_EPISODES
 from gym_demogrid.benchmarks.trial.contestant import Contestant, uses_demos
 from gym_demogrid.benchmarks.trial.evaluation import Evaluator
 from gym_demogrid.benchmarks.trial.meter import BudgetSpent, CurvePoint, Meter, means, success_rate
@@ -124,6 +125,13 @@ class _Running:
             ]
         if scores := self.evaluator.play(self.agent, resets, until_cut=True) if resets else []:
             self.allowance.charge(scores)
+        return self._confirmed(scores) if scores and not first_solved(problem, meter) else scores
+
+    def _confirmed(self, scores: list[Score]) -> list[Score]:
+        """With more episodes, until the task is either solved or clearly not."""
+        resets, bar = self.problem.resets(self.trial.seed, Purpose.VALIDATION, CONFIRMING_EPISODES), self.problem.solved
+        while bar and len(scores) < len(resets) and bar.is_in_reach(scores) and not any(s.cut for s in scores):
+            scores = scores + self.evaluator.play(self.agent, resets[len(scores) :][:10], until_cut=True)
         return scores
 
     def _validate(self) -> Score:
@@ -134,6 +142,8 @@ class _Running:
 
     def _should_stop(self, point: CurvePoint) -> bool:
         problem = self.problem
+        if problem.budget.stop_when_solved and first_solved(problem, self.meter):
+            return True
         if problem.budget.stop_at is None:
             return False
         if point.episodes and not problem.starts and problem.evaluation is problem.training:
@@ -152,6 +162,7 @@ class _Running:
             lambda: self._validate().episode_return,
             progress_file,
             self.allowance,
+            partial(self.problem.teacher_on, seed=self.trial.seed),
         )
         with env, suppress(BudgetSpent):
             self.agent.learn(env, self.problem.most_steps)
@@ -184,6 +195,7 @@ class _Running:
             train_seconds=seconds,
             train_cpu_seconds=cpu_seconds,
             **_training_columns(meter),
+            **_solved_columns(problem, meter),
             **_demo_columns(self.fitted),
             settings=_plain_settings(agent, trial.contestant),
             uses_demos=self.uses_demos,
@@ -218,6 +230,7 @@ class _Running:
 def _training_columns(meter: Meter) -> dict[str, Any]:
     columns = {
         "env_steps": meter.steps,
+        "teacher_queries": meter.queries,
         "train_episodes": meter.episodes,
         "train_return": _mean(meter.recent_returns),
         "curve": meter.curve,
@@ -231,6 +244,16 @@ def _training_columns(meter: Meter) -> dict[str, Any]:
             "cpu_seconds_to_75": first.cpu_seconds,
         }
     return columns
+
+
+def first_solved(problem: Problem, meter: Meter) -> CurvePoint | None:
+    bar = problem.solved
+    return next((p for p in meter.curve if bar and bar.is_met(p.mean_return, p.success_rate, p.episodes)), None)
+
+
+def _solved_columns(problem: Problem, meter: Meter) -> dict[str, float]:
+    first = first_solved(problem, meter)
+    return {"steps_to_solved": first.env_steps, "cpu_seconds_to_solved": first.cpu_seconds} if first else {}
 
 
 def _demo_columns(fitted: Fitted | None) -> dict[str, float]:

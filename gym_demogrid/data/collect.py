@@ -6,13 +6,10 @@ from itertools import count, islice
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.episode import Episode
-from gym_demogrid.data.records import MAX_RECORD_BYTES
 from gym_demogrid.data.tape import Tape
-from gym_demogrid.data.trees import leaves
 from gym_demogrid.demonstrators import demonstrator_on
 from gym_demogrid.errors import DemoGridError, whole_number
 from gym_demogrid.playing import Policy, as_policy, play
@@ -21,14 +18,12 @@ from gym_demogrid.recipes.recipe import EnvName, Recipe, Wrappers
 from gym_demogrid.seeding import fresh_seed
 
 MAX_FAILURES_IN_A_ROW = 1000
-MAX_EPISODE_STEPS = 1_000_000
 
 
 def play_episode(env: Env, policy: Policy, tape: Tape, seed: int) -> Episode:
     observation, info = env.reset(seed=seed)
     tape.begin(observation, info, seed)
-    step_bytes = sum(leaf.nbytes for leaf in leaves(observation) if isinstance(leaf, np.ndarray))
-    longest = min(MAX_EPISODE_STEPS, MAX_RECORD_BYTES // (step_bytes + 64))
+    longest = tape.longest
     for action, step in islice(play(env, policy, observation), longest):
         tape.add(action, *step)
     if not any(tape.rows[-1][-1][:2]):

@@ -146,6 +146,16 @@ class Demos(Sequence[Episode]):
     def has_rewards(self) -> bool:
         return all(episode.rewards is not None for episode in self)
 
+    def taught(self) -> "Demos":
+        """What there is to clone: each stretch in which the demonstrator acted, as an episode of its own."""
+        if all(episode.actors is None for episode in self):
+            return self
+        edges = (np.flatnonzero(np.diff(each.taught, prepend=False, append=False)).reshape(-1, 2) for each in self)
+        parts = [episode.part(*pair) for episode, pairs in zip(self, edges, strict=True) for pair in pairs.tolist()]
+        if not parts:
+            raise DemoGridError("there is nothing to clone: a policy took every step of these episodes")
+        return Demos.unchecked(parts, self.source)
+
     def with_next_observations(self) -> "Demos":
         """See `Episode.with_next_observations`."""
         return self.unchecked((whole for e in self if (whole := e.with_next_observations()) is not None), self.source)
@@ -175,8 +185,8 @@ class Demos(Sequence[Episode]):
             return find_mismatches(self.source, self, remade)
 
     def to_imitation(self) -> list[Any]:
-        """imitation's `TrajectoryWithRew` objects."""
-        return imitation_exchange.export_trajectories(self.source, self)
+        """imitation's `TrajectoryWithRew` objects. It would clone a policy's steps too, so those are left out."""
+        return imitation_exchange.export_trajectories(self.source, self.taught())
 
     @classmethod
     def from_imitation(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sized
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,21 @@ class Episode:
             return None
         earlier = {name: None if (v := getattr(self, name)) is None else pick(v, slice(-1)) for name in _OF_STEPS}
         return self.changed(**earlier, truncated=False, infos=self.infos[:-1])
+
+    def part(self, start: int, stop: int) -> "Episode":
+        """Some of its steps, with no seed to replay them from. It keeps the whole's success."""
+        steps = {
+            name: None if (v := getattr(self, name)) is None else pick(v, slice(start, stop)) for name in _OF_STEPS
+        }
+        ending = {} if stop >= len(self) else {"terminated": False, "truncated": False}
+        rows = min(stop + 1, self.observation_count) - start
+        seen = self.mapped(partial(pick, index=slice(start, stop + 1)), rows)
+        return seen.changed(**steps, **ending, seed=None, origin=None, infos=[])
+
+    @property
+    def taught(self) -> np.ndarray:
+        """At which steps the demonstrator acted."""
+        return np.ones(len(self), bool) if self.actors is None else self.actors == 0
 
     @property
     def cut(self) -> bool:

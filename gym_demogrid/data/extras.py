@@ -19,7 +19,7 @@ def check_whole(episode: Episode, library: str, needs_rewards: bool) -> None:
 
 
 def extras_text(episode: Episode) -> str:
-    return encode({name: getattr(episode, name) for name in _FIELDS}).hex()
+    return encode({name: getattr(episode, name) for name in (*_FIELDS, "actors")}).hex()
 
 
 def with_extras(episode: Episode, text: Any, keeps_verdict: bool = True) -> Episode:
@@ -27,7 +27,7 @@ def with_extras(episode: Episode, text: Any, keeps_verdict: bool = True) -> Epis
         return episode
     try:
         extras = decode(bytes.fromhex(text))
-        restored = replace(episode, **{name: extras[name] for name in _FIELDS})
+        restored = replace(episode, **{name: extras[name] for name in _FIELDS}, actors=extras.get("actors"))
     except MALFORMED as error:
         raise DemoGridError(f"the {EXTRAS_KEY!r} entry of an episode is damaged: {error}") from None
     verdict = restored.success if keeps_verdict else episode.success

@@ -32,14 +32,14 @@ def _engine_source() -> bytes:
     return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
-def kernel(function: Function, *also_uses: Callable[..., Any], allocates: bool = False) -> Function:
+def kernel(function: Function, *also_uses: Callable[..., Any], allocates: bool = False, **options: Any) -> Function:
     """Compile `function` on its first call, and cache the result on disk.
 
     Numba notices a change to the function's own file only. A digest in the cache's file name covers the
     engine too, and the files of `also_uses`, so that an edit or an upgrade never runs stale code.
     """
     # Without Numba's runtime nothing can be allocated, and passing an array costs no atomic reference count.
-    options: dict[str, Any] = {"_nrt": allocates}
+    options["_nrt"] = allocates
     sources = [Path(inspect.getfile(used)) for used in also_uses]
     if not all(source.is_file() for source in sources):  # From a notebook or a shell: no file to watch.
         return numba.njit(**options)(function)

@@ -87,9 +87,14 @@ class Statistics:
 
     def hold(self, moments: Moments) -> None:
         """Fix them at these values, for the envs that read them and for all that are attached from now on."""
-        for place, running in self._shared.items():
-            _set(running, moments[place])
+        self.load_state_dict(moments)
         self._held = True
 
     def moments(self) -> dict[str, dict[str, Any]]:
         return {place: _moments(running) for place, running in self._shared.items()}
+
+    state_dict = moments
+
+    def load_state_dict(self, moments: Moments) -> None:
+        for place, running in self._shared.items():
+            _set(running, {name: np.asarray(value)[()] for name, value in moments[place].items()})

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forms import ACTIONS, CONTINUOUS, DISCRETE, IMAGES, OBSERVATIONS, Cues, cue_demos
+from forms import ACTIONS, CONTINUOUS, DISCRETE, IMAGES, OBSERVATIONS, Cues, cue_demos, teach
 from gym_demogrid import DemoGridError
 from gym_demogrid.baselines import AGENTS
 from gym_demogrid.baselines.action_forms import Actions
@@ -59,21 +59,10 @@ R2D3 = TINY_R2D3 | {
 TABLE = {
     **{name: Row(DISCRETE, 400, {}, set(OBSERVATIONS)) for name in ("frozen", "q", "q-demo-init", "q-guided")},
     "bc": Row(ANY),
-    "bc-recurrent": Row(DISCRETE, 1, {"updates": 40, "learning_rate": 1e-2, "hidden_size": 16}),
-    "demo-ppo": Row(
-        DISCRETE,
-        300,
-        {
-            "cloning_decay": 0,
-            "cloning_weight": 30,
-            "epochs": 2,
-            "cloning_period": 1,
-            "lanes": 4,
-            "rollout_length": 8,
-            "hidden_size": 16,
-            "learning_rate": 1e-2,
-        },
-    ),
+    "imitation:DAgger": Row(ANY, 20, {"updates": 40, "rounds": 1}),
+    "demo-td3": Row(CONTINUOUS, 20, {"clone_updates": 100, "hidden_size": 16}, READABLE - IMAGES),
+    "bc-recurrent": Row(ANY, 1, {"updates": 40, "learning_rate": 1e-2, "hidden_size": 16}),
+    "demo-ppo": Row(ANY, 40, {"warm_up": 120, "hidden_size": 32}),
     **{name: Row(DISCRETE, 1000, R2D3) for name in ("r2d3", "r2d2", "dqfd")},
     **{name: Row(DISCRETE, 300, Q) for name in ("dqn", "dqn-demos", "sb3:DQN", "sb3:PrioritizedDQN", "sb3:DQN+bc")},
     "sb3:QRDQN": Row(DISCRETE, 300, Q | {"policy_kwargs": {"net_arch": [32], "n_quantiles": 4}}),
@@ -98,7 +87,7 @@ TABLE = {
     "imitation:GAIL": Row(ANY, 1024, PPO | {"n_disc_updates_per_round": 16}),
     "imitation:SQIL": Row(DISCRETE | CONTINUOUS, 400, ACTOR),
 }
-ABSENT = "imitation:SQIL" if HAS_NATIVE_VECTOR else "sb3:CrossQ"
+ABSENT = None if HAS_NATIVE_VECTOR else "sb3:CrossQ"
 FOR_PIXELS = {"learning_rate": 7e-4, "policy_kwargs.features_extractor_kwargs.features_dim": 32}
 
 
@@ -121,6 +110,7 @@ def job(agent, seen, taken):
         "seeds": 1,
         "steps": row.steps,
         "demos": cue_demos(seen, taken),
+        "teacher": partial(teach, seen, taken) if agent == "imitation:DAgger" else None,
         "settings": {agent: settings},
         "eval_episodes": 12,
         "curve_episodes": 0,
@@ -152,8 +142,9 @@ def test_every_other_form_is_refused_in_the_plan(agent):
             make_plan(Options.of(Use.BENCH, **job(agent, seen, taken)))
 
 
+@pytest.mark.skipif(ABSENT is None, reason="this stack has every agent")
 def test_an_agent_that_this_stack_lacks_says_where_it_is():
-    with pytest.raises(DemoGridError, match=r"constraints/imitation.txt|Gymnasium 1\.x"):
+    with pytest.raises(DemoGridError, match=r"Gymnasium 1\.x"):
         bench(**job(ABSENT, "discrete", "box"))
 
 

@@ -23,6 +23,9 @@ from own_envs import Reach
 
 COUNT = 1000
 SMALL = {"policy_kwargs": {"net_arch": [8]}}
+VECTOR = gym.spaces.Box(-3, 3, (3,))
+ORDERS = gym.spaces.Dict(grid=gym.spaces.Box(0, 9, (3, 3, 2), np.uint8), speed=VECTOR, text=OBSERVATIONS["text"][0])
+SPACES = {"goal": Reach.observation_space, "vector": VECTOR, "orders": ORDERS}
 NOT_INSTALLED = """
 import pickle, sys
 import sb3_contrib, stable_baselines3
@@ -39,7 +42,7 @@ for name, (algorithm, seen) in pickle.load(open("asked", "rb")).items():
 
 def saved(agent, seen, taken, settings, path="mine.policy"):
     """With random weights, large enough for the actions to differ. Returns observations too."""
-    space = {"goal": Reach.observation_space, "vector": gym.spaces.Box(-3, 3, (3,))}.get(seen) or OBSERVATIONS[seen][0]
+    space = SPACES.get(seen) or OBSERVATIONS[seen][0]
     built = find_agent(agent)(Setup(Source(space, ACTIONS[taken][0])), **settings)
     network, rng = getattr(built, "network", None) or built.policy, np.random.default_rng(0)
     shaken = {
@@ -48,7 +51,8 @@ def saved(agent, seen, taken, settings, path="mine.policy"):
         )
         for name, array in weights_of(network).items()
     }
-    load_weights(network, {name: array * ("bias" not in name) for name, array in shaken.items()})
+    bounds = {name: array for name, array in weights_of(network).items() if name.endswith(("low", "high"))}
+    load_weights(network, {name: array * ("bias" not in name) for name, array in shaken.items()} | bounds)
     save_policy(path, built, agent, settings)
     space.seed(0)
     return space, [space.sample() for _ in range(COUNT)]
@@ -118,6 +122,8 @@ def onnx_actions(path, arrays, rewards):
         ),
         ("r2d3", "grey", "offset", {"hidden_size": 32, "resnet_blocks": 0, "resnet_width": 2}),
         ("bc-recurrent", "multidiscrete", "discrete-matrix", {"hidden_size": 8}),
+        ("demo-ppo", "orders", "box-tuple", {"hidden_size": 8, "bfloat16": False}),
+        ("demo-td3", "goal", "box-matrix", {"hidden_size": 8}),
     ],
 )
 def test_onnx_acts_the_same(agent, seen, taken, settings):

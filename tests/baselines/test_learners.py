@@ -87,9 +87,7 @@ def test_advantages_bootstrap_at_a_time_out_and_stop_at_a_reset():
 
 def test_demo_ppos_loss_matches_a_plain_loop():
     rng, env = np.random.default_rng(0), gym.make("DemoGrid-v0")
-    agent = find_agent("demo-ppo")(
-        Setup(Source.of(env)), hidden_size=8, bfloat16=False, value_weight=3, advantage_floor=0.5
-    )
+    agent = find_agent("demo-ppo")(Setup(Source.of(env)), hidden_size=8, bfloat16=False, value_weight=3)
     network = agent.network
     torch.nn.init.normal_(network.output.weight)
     actions, (advantages, returns, old) = rng.integers(4, size=(5, 3)), rng.normal(size=(3, 5, 3))
@@ -108,7 +106,7 @@ def test_demo_ppos_loss_matches_a_plain_loop():
         bonus = 0.1 * real.std() / (real.std() + 0.5) * -(odds * np.log(odds)).sum()
         terms.append(3 * (outputs[at][4] - returns[at]) ** 2 - gain - bonus)
         clipped += gain != ratio * advantage
-    assert 0 < clipped < len(terms) < 15 and agent._ppo_loss(rollout, 0.1).item() == pytest.approx(
+    assert 0 < clipped < len(terms) < 15 and agent._ppo_loss(rollout, 0.1, 0.5).item() == pytest.approx(
         np.mean(terms), rel=1e-5
     )
 

@@ -11,7 +11,7 @@ from gym_demogrid import DemoGridError, collect_demos
 from gym_demogrid.benchmarks import bench, compare, study
 from gym_demogrid.benchmarks.planning.plan import make_plan
 from gym_demogrid.benchmarks.planning.shipped import shipped_studies
-from gym_demogrid.benchmarks.planning.study_file import read_study
+from gym_demogrid.benchmarks.planning.study_file import overridden, read_study
 from gym_demogrid.benchmarks.trial.progress_file import ProgressFile
 from helpers import DEMOGRID, balance, python, rows
 
@@ -26,8 +26,12 @@ def write(text, name="mine.toml"):
 
 
 @pytest.mark.parametrize("path", shipped_studies().values(), ids=shipped_studies())
-def test_a_shipped_study_is_valid(path):
-    assert make_plan(read_study(path)).trials
+def test_a_shipped_study_is_valid(path, monkeypatch):
+    """Of its tasks, those whose envs need no further install are planned."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    options = read_study(path)
+    at_hand = [name for name in options.tasks if name in ("CartPole", "MountainCar", "Pendulum", "Fetch", "DemoGrid")]
+    assert make_plan(overridden(options, {"envs": at_hand} if at_hand else {})).trials
 
 
 @pytest.mark.parametrize("line", ["compare --debug", "study policy-data --debug"])

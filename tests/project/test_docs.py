@@ -12,7 +12,6 @@ from gym_demogrid.baselines.nets.words import bags_of
 from gym_demogrid.benchmarks import Results, api
 from gym_demogrid.benchmarks.cli import make_parser
 from gym_demogrid.benchmarks.cli.arguments import recipe_of
-from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from helpers import python, random_demos
 
 ROOT = Path(__file__).parents[2]
@@ -56,9 +55,9 @@ def test_a_pages_commands_work(page, cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(api, "carry_out", lambda plan, **_: Results([], plan))
     for words in commands(page):
-        options, line = make_parser().parse_args(words), " ".join(words)
-        if "minigrid_doorkey" in line or ("imitation:" in line and HAS_NATIVE_VECTOR) or words[0] == "speed":
-            continue  # These need sb3-contrib, the other stack, or a quiet machine.
+        options = make_parser().parse_args(words)
+        if words[0] == "speed" or words[:2] in (["study", "outside"], ["study", "corrections"]):
+            continue  # These need a quiet machine, or envs that are optional installs.
         if words[0] == "play":
             Path(options.out).unlink(missing_ok=True)
             random_demos(recipe_of(options, options.env).make(), 2).save(options.out)

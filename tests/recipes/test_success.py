@@ -13,7 +13,6 @@ import own_envs as own
 from gym_demogrid import DemoGridError, Demos, collect_demos
 from gym_demogrid.baselines.cloning.batches import DemoBatches
 from gym_demogrid.benchmarks import bench, compare
-from gym_demogrid.data import collect
 from gym_demogrid.wrappers import RecordDemonstrations
 from gym_demogrid.wrappers.sb3 import make_sb3_vec_env
 from helpers import cross_the_lake, play, random_demos, rows
@@ -210,7 +209,7 @@ def test_a_time_limit_outside_a_frame_skip_counts_its_steps():
 
 
 def test_recording_an_episode_that_never_ends_stops(cli, monkeypatch):
-    monkeypatch.setattr(collect, "MAX_EPISODE_STEPS", 5000)
+    monkeypatch.setattr("gym_demogrid.data.tape.MAX_EPISODE_STEPS", 5000)
     assert "not ended after 5,000 steps" in cli("record Walk-v0 --policy random --out walk.demos", status=2)
 
 

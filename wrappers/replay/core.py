@@ -103,7 +103,7 @@ class Replay:
         self._lanes, self._no_errors = np.arange(lanes), np.full(lanes, np.nan)
         self._heads = (self._lanes + 1) * ring - 1
         self.running = np.zeros(lanes, bool)  # Which lanes are in an episode.
-        self._demos_recomputed = 0
+        self._demos_recomputed, self._taught = 0, np.zeros(sizes.sum(), bool)
         if demos:
             self._add_demos(demos, sizes[AGENT])
 
@@ -114,6 +114,7 @@ class Replay:
             slots = np.arange(start, start + len(episode) + 1)
             self._observations.write(slots, episode.observations)
             self._actions.write(slots[:-1], episode.actions)
+            self._taught[slots[:-1]] = episode.taught
         rewards = np.concatenate([episode.rewards for episode in demos], dtype=np.float64)
         terminated = np.array([episode.terminated for episode in demos], bool)
         kernels.add_demos(self._ledger, self._slots, self._sums, lengths, rewards, terminated)
@@ -125,6 +126,10 @@ class Replay:
     @property
     def demo_count(self) -> int:
         return self._ledger["items"].item(DEMO)
+
+    def is_taught(self, keys: np.ndarray) -> np.ndarray:
+        """Which of a batch's steps the demonstrator took. In corrections, a policy took some of the file's."""
+        return self._taught[keys >> kernels.LAP_BITS]
 
     def _checked(self, lanes: Any) -> np.ndarray:
         return self._lanes if lanes is None else self._lanes[lanes]

@@ -37,6 +37,7 @@ class Lessons:
     def __init__(self, demos: Demos, seed: int | None, span: int = 1, batch_size: int | None = None) -> None:
         if not demos:
             raise DemoGridError("there are no demonstrations")
+        demos = demos.taught()
         self.rng, self.actions = np.random.default_rng(seed), join([episode.actions for episode in demos])
         self.observations = _acted_on(demos)
         lengths = np.array([len(episode) for episode in demos])

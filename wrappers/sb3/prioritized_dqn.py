@@ -122,9 +122,10 @@ class PrioritizedDQN(DQN):
     def _update(self, batch_size: int, demo_ratio: float | None = None) -> float:
         buffer = self.replay_buffer
         batch = buffer.sample_batch(batch_size, self._vec_normalize_env, self.return_steps, self.gamma, demo_ratio)
-        actions, rewards, discounts, weights, is_demo = (
+        taught = buffer.replay.is_taught(batch.keys)
+        actions, rewards, discounts, weights, is_taught = (
             torch.as_tensor(column, device=self.device)
-            for column in (batch.actions.astype(np.int64), batch.rewards, batch.discounts, batch.weights, batch.is_demo)
+            for column in (batch.actions.astype(np.int64), batch.rewards, batch.discounts, batch.weights, taught)
         )
         with torch.no_grad():
             best = self.q_net(batch.next_observations).argmax(dim=1, keepdim=True)
@@ -133,7 +134,7 @@ class PrioritizedDQN(DQN):
         taken = q.gather(1, actions[:, None])[:, 0]
         losses = functional.smooth_l1_loss(taken, targets, reduction="none")
         if self.margin_weight:
-            losses = losses + self.margin_weight * is_demo * margin_loss(q, actions, self.margin)
+            losses = losses + self.margin_weight * is_taught * margin_loss(q, actions, self.margin)
         loss = (weights * losses).mean()
         self.policy.optimizer.zero_grad()
         loss.backward()

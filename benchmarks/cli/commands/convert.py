@@ -122,7 +122,7 @@ def _write(parts: dict[str, "Demos"], overwrite: bool) -> None:
             if place.startswith(MINARI):
                 demos.to_minari(place.removeprefix(MINARI))
             elif place.startswith(IMITATION):
-                save_trajectories(demos.source, demos, place.removeprefix(IMITATION))
+                save_trajectories(demos.source, demos.taught(), place.removeprefix(IMITATION))
             else:
                 write_episodes(drafts.enter_context(new_file(place, overwrite)), demos.source, demos)
     for place, demos in parts.items():

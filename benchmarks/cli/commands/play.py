@@ -3,10 +3,10 @@
 import argparse
 from contextlib import closing
 from itertools import count as count_from
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options
-from gym_demogrid.benchmarks.cli.commands.record import _ready, _recipe
+from gym_demogrid.benchmarks.cli.recorded_policy import ready, recipe_for
 from gym_demogrid.benchmarks.notation import assignment, count, value
 from gym_demogrid.errors import DemoGridError, whole_number
 
@@ -43,7 +43,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--agent", metavar="module:Class", help="the class of a saved policy that is your own agent's")
     add_recipe_options(parser)
     add_options(parser, "transfer")
-    parser.set_defaults(error_rate=0.0)
 
 
 def _screen(env: "Env", options: argparse.Namespace) -> "PlayTerminal | PlayWindow":
@@ -67,24 +66,19 @@ def run(options: argparse.Namespace) -> None:
     from gym_demogrid.benchmarks.cli.play.session import Session, replays
     from gym_demogrid.benchmarks.cli.play.usual_keys import controls_for
     from gym_demogrid.data.tape import Tape
-    from gym_demogrid.demonstrators import make_demonstrator
     from gym_demogrid.seeding import fresh_seed
 
     wanted = None if options.episodes is None else whole_number("--episodes", options.episodes, 1)
     seed = fresh_seed() if options.seed is None else whole_number("--seed", options.seed, 0)
-    found = None if options.policy is None else find_policy(options.policy, agent=options.agent)
-    recipe = _recipe(options, found)
+    found = None if options.policy in (None, "demonstrator") else find_policy(options.policy, agent=options.agent)
+    recipe = recipe_for(options, found)
     recipe.success.check_usable()
     with recipe.make(render_mode="rgb_array") as env:
-        pace = pace_for(env, options.real_time, options.fps, options.countdown, found is not None)
+        pace = pace_for(env, options.real_time, options.fps, options.countdown, options.policy is not None)
         controls = controls_for(env, dict(options.keys), options.default_action, pace.real_time)
         may_replay = not (options.no_undo or (env.spec and env.spec.nondeterministic))
         can_undo = may_replay and replays(recipe, controls.places.action_of(controls.rest))
-        policy: Any = None
-        if options.policy == "demonstrator":  # As it is, since it must be told of the person's actions.
-            policy = make_demonstrator(env, seed=seed)
-        elif found is not None:
-            policy = _ready(found, options, env, seed)
+        policy = None if options.policy is None else ready(found, options, env, seed)
         with closing(_screen(env, options)) as screen:
             controls.check_keys(screen.key_names())
             session = Session(env, options.out, count_from(seed), wanted, Tape.of(env, recipe), policy, can_undo)

@@ -3,14 +3,11 @@
 import argparse
 from itertools import count as count_from
 from itertools import islice
-from typing import TYPE_CHECKING, Any
 
-from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options, recipe_of
+from gym_demogrid.benchmarks.cli.arguments import add_options, add_recipe_options
+from gym_demogrid.benchmarks.cli.recorded_policy import ready, recipe_for
 from gym_demogrid.benchmarks.notation import count
-from gym_demogrid.errors import DemoGridError, whole_number
-
-if TYPE_CHECKING:
-    from gym_demogrid.recipes.recipe import Recipe
+from gym_demogrid.errors import whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,35 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "transfer")
 
 
-def _recipe(options: argparse.Namespace, policy: Any) -> "Recipe":
-    """A saved policy brings its wrappers, and their statistics."""
-    from gym_demogrid.baselines.policies import trained_on
-
-    known = trained_on(policy)
-    return recipe_of(options, options.env, known if known and known.wrappers else None)
-
-
-def _ready(policy: Any, options: argparse.Namespace, env: Any, seed: int) -> Any:
-    from gym_demogrid.baselines import Setup
-    from gym_demogrid.baselines.policies import FixedPolicy, check_policy
-    from gym_demogrid.data.source import Source
-    from gym_demogrid.demonstrators import demonstrator_on
-    from gym_demogrid.recipes.offers import grid_inside
-    from gym_demogrid.seeding import seed_globals
-
-    if policy is None:
-        if not grid_inside(env):
-            raise DemoGridError(f"{options.env} has no scripted demonstrator; give --policy, or use `demogrid play`")
-        return demonstrator_on(env, options.error_rate, seed)
-    if options.error_rate:
-        raise DemoGridError("--error-rate belongs to the scripted demonstrator; it cannot be used with --policy")
-    for note in check_policy(policy, env, bool(options.transfer)):
-        print(f"Note: the policy {note}.")
-    ready = FixedPolicy(Setup(Source.of(env), seed=seed), policy)
-    seed_globals(seed % 2**32)
-    return ready
-
-
 def run(options: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.progress import track
@@ -76,10 +44,10 @@ def run(options: argparse.Namespace) -> None:
     wanted = whole_number("--episodes", options.episodes, 1, 10**9)
     seed = fresh_seed() if options.seed is None else whole_number("--seed", options.seed, 0)
     found = None if options.policy in (None, "demonstrator") else find_policy(options.policy, agent=options.agent)
-    recipe = _recipe(options, found)
+    recipe = recipe_for(options, found)
     recipe.success.check_usable()
     with recipe.make() as env:
-        policy, tape = _ready(found, options, env, seed), Tape.of(env, recipe, options.info_key)
+        policy, tape = ready(found, options, env, seed, options.error_rate), Tape.of(env, recipe, options.info_key)
         appender, steps, total = Appender(options.out, tape.source), 0, 0.0
         episodes = play_episodes(env, policy, tape, count_from(seed), options.only_successes, options.min_return)
         console = Console(stderr=True)

@@ -20,6 +20,7 @@ SUITES = {
     "large": "large:large",
     "replay": "replay:prioritized",
     "ppo": "learners:ppo",
+    "td3": "td3:updates",
     "overhead": "runner:overhead",
     "jobs": "runner:jobs",
     "reports": "runner:reports",

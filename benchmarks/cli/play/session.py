@@ -50,7 +50,6 @@ class Session:
     ) -> None:
         self.env, self.wanted, self.has_policy, self.can_undo = env, episodes, policy is not None, can_undo
         self._seeds, self._policy = seeds, as_policy(policy or (lambda observation: None))
-        self._took = getattr(policy, "took", lambda action: None)  # Tells it what was done in place of its own action.
         self._tape = tape or Tape.of(env)
         self._appender = Appender(path, self._tape.source)
         self._just_saved: bytes | None = None  # The last episode's record, until the next has a step.
@@ -88,7 +87,7 @@ class Session:
     def _advance(self, action: Any) -> Step:
         observation, reward, terminated, truncated, _ = step = self.env.step(snapshot(action))
         self.moves += 1
-        self._took(action)
+        self._policy.took(action)
         self._policy.rewarded(float(reward))
         if not (terminated or truncated):
             self._ask_policy(observation)

@@ -13,7 +13,6 @@ from gym_demogrid.benchmarks.cli.play.devices import Devices
 from gym_demogrid.benchmarks.cli.play.game import Game
 from gym_demogrid.benchmarks.films import frame_of
 from gym_demogrid.errors import DemoGridError
-from gym_demogrid.recipes.layers import Env, class_names
 from gym_demogrid.rendering.window import NoDisplayError, Window
 
 SMALLEST_WIDTH = 600
@@ -57,13 +56,6 @@ def with_status(frame: Any, lines: Sequence[str], banner: str = "") -> np.ndarra
         style: dict[str, Any] = {"anchor": "mm", "stroke_width": 3, "stroke_fill": "black"}
         ImageDraw.Draw(canvas).text((width / 2, height / 2), banner, "white", _font(64), **style)
     return np.asarray(canvas)
-
-
-def _picture_of(env: Env) -> np.ndarray:
-    state = vars(env.unwrapped)
-    if "PendulumEnv" in class_names(env) and state["last_u"] is not None:
-        state["last_u"] = float(state["last_u"])  # Gymnasium 0.29 with NumPy 2 cannot draw a float32 torque.
-    return np.asarray(frame_of(env))
 
 
 class PlayWindow:
@@ -112,7 +104,7 @@ class PlayWindow:
         """Returns whether anything had changed."""
         session = game.session
         if self._rendered != (moment := session.moves):
-            self._frame, self._rendered = _picture_of(session.env), moment
+            self._frame, self._rendered = np.asarray(frame_of(session.env)), moment
         mission = vars(session.env.unwrapped).get("mission")  # Minigrid leaves it out of the picture.
         lines = textwrap.wrap(mission, _LETTERS_A_LINE) if isinstance(mission, str) else []
         lines += game.status_lines(_LETTERS_A_LINE)
