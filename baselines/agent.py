@@ -52,6 +52,7 @@ class Pace(NamedTuple):
 
     seconds: float
     seconds_a_step: float
+    seconds_a_compiled_step: float | None = None  # Where it trains in another way on our own envs.
 
 
 class TrainingLanes(Protocol):

@@ -71,15 +71,19 @@ class MetaWorld:
 
 
 class BabyAI:
-    """Minigrid's own bot. It must be obeyed, since it takes its last action for done."""
+    """Minigrid's own bot."""
 
     def will_play(self, env: Any) -> None:
         from minigrid.utils.baby_ai_bot import BabyAIBot
 
-        self.bot = BabyAIBot(env)
+        self.bot, self.last = BabyAIBot(env), None
 
     def __call__(self, observation: Any) -> int:
-        return int(self.bot.replan())
+        action, self.last = self.bot.replan(self.last), None  # None tells it that it was obeyed.
+        return int(action)
+
+    def took(self, action: int) -> None:
+        self.last = action
 
 
 class Fetcher:

@@ -42,7 +42,7 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         torch.manual_seed(setup.seed)
         actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_inputs(), actions, actions.size, self.settings.hidden_size)
+        self.network = Network(self.network_inputs(), actions, actions.size, self.settings.hidden_size, clones=True)
         self.network.to(self.settings.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:

@@ -91,7 +91,7 @@ class Gaussian(nn.Module):
     scale: Tensor
     low: Tensor
     high: Tensor
-    code_size = 0  # Continuous actions change slowly, so a clone that saw its last one would mostly repeat it.
+    code_size = 0  # A clone that saw its last action would mostly repeat it.
 
     def __init__(self, form: Actions) -> None:
         super().__init__()

@@ -57,6 +57,7 @@ class Network(nn.Module):
         recurrent: bool = True,
         resnet_width: int = 8,
         resnet_blocks: int = 1,
+        clones: bool = False,
     ) -> None:
         super().__init__()
         self.inputs, self.actions = inputs, actions
@@ -64,7 +65,9 @@ class Network(nn.Module):
         self.texts = [name for name, part in inputs.parts.items() if part.is_text]
         shape = hidden_size, bool(self.texts), inputs.first_format, resnet_width, resnet_blocks
         self.readers = nn.ModuleDict({name: reader_for(part, *shape) for name, part in inputs.parts.items()})
-        self.history = nn.Linear(actions.code_size + 1, hidden_size, bias=False)
+        # Where measurements change slowly so do actions, and a clone that saw its last one would mostly repeat it.
+        self.code_size = 0 if clones and self.standardizers else actions.code_size
+        self.history = nn.Linear(self.code_size + 1, hidden_size, bias=False)
         self.torso = nn.Sequential(nn.LayerNorm(hidden_size), nn.ReLU())
         self.core = nn.LSTM(hidden_size, hidden_size) if recurrent else nn.Linear(hidden_size, hidden_size)
         if recurrent:
@@ -109,7 +112,7 @@ class Network(nn.Module):
         return self.output(hidden.float()), state.float()
 
     def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
-        actions = self.actions.code(percepts.previous_actions)
+        actions = self.actions.code(percepts.previous_actions)[..., : self.code_size]
         joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
         seen = {name: part.flatten(0, 1) for name, part in percepts.observations.items()}
         words = sum(seen[name] for name in self.texts)

@@ -89,17 +89,9 @@ class RecurrentAgent(Agent):
         network, actions = self.network, self.network.actions
         if self.is_continued:
             return
-        if standardizers := network.standardizers:
-            measured = [
-                {
-                    name: part
-                    for name, part in network.inputs.named(episode.observations).items()
-                    if name in standardizers
-                }
-                for episode in typical
-            ]
-            for name, standardizer in standardizers.items():
-                standardizer.fit(network.tensor(np.concatenate([each[name] for each in measured])))
+        for name, standardizer in network.standardizers.items():
+            measured = [network.inputs.named(episode.observations)[name] for episode in typical]
+            standardizer.fit(network.tensor(np.concatenate(measured)))
         if isinstance(actions, Gaussian):
             actions.fit(network.tensor(np.concatenate([actions.form.from_env(each.actions) for each in typical])))
 

@@ -21,10 +21,6 @@ class Standardizer(nn.Module):
         for name, value in {"mean": 0.0, "spread": 1.0, "limit": torch.inf}.items():
             self.register_buffer(name, torch.full((size,), value))
 
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self.limit.isfinite().all())
-
     def fit(self, values: Tensor) -> None:
         values = values.float().nan_to_num(0, 0, 0)
         spread, is_flag = values.std(dim=0, correction=0), ((values == 0) | (values == 1)).all(dim=0)

@@ -22,6 +22,6 @@ def quiet_logger() -> HierarchicalLogger:
 
 
 def transitions_of(demos: Demos) -> Transitions:
-    steps = demos.transitions()
+    steps = demos.taught().transitions()
     infos = np.array([{}] * len(steps.actions))
     return Transitions(steps.observations, steps.actions, infos, steps.next_observations, steps.terminated)

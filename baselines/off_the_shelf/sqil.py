@@ -1,18 +1,28 @@
 """imitation's SQIL as an agent."""
 
+from functools import partial
 from typing import Any
 
+import torch
 from gymnasium import spaces
 from imitation.algorithms.sqil import SQIL
+from imitation.util.util import split_in_half
 from stable_baselines3 import SAC
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 from gym_demogrid.baselines.action_forms import Actions
 from gym_demogrid.baselines.agent import Pace, Setup
 from gym_demogrid.baselines.off_the_shelf.for_imitation import quiet_logger, transitions_of
 from gym_demogrid.baselines.off_the_shelf.sb3 import Dqn, Sb3Agent
-from gym_demogrid.errors import MissingExtraError
 from gym_demogrid.wrappers.sb3.fitting import with_scaled_actions
+
+
+def _half_and_half(buffer: Any, batch_size: int, env: Any = None) -> ReplayBufferSamples:
+    """The buffer's own `sample` trips over the empty field that samples have had since SB3 2.7."""
+    own, demonstrated = split_in_half(batch_size)
+    halves: Any = ReplayBuffer.sample(buffer, own, env), buffer.expert_buffer.sample(demonstrated, env)
+    return ReplayBufferSamples(*(torch.cat(pair) for pair in zip(*halves, strict=True) if pair[0] is not None))
 
 
 class _OnAnyAlgorithm(Sb3Agent):
@@ -30,6 +40,7 @@ class _OnAnyAlgorithm(Sb3Agent):
             demonstrations=demonstrated, rl_algo_class=self.algorithm, custom_logger=quiet_logger(), **own
         ).rl_algo
         model.replay_buffer.expert_buffer.device = model.device
+        model.replay_buffer.sample = partial(_half_and_half, model.replay_buffer)
         return model
 
 
@@ -60,9 +71,4 @@ class Sqil(_OnAnyAlgorithm):
 
     @classmethod
     def check_fits(cls, setup: Setup, settings: dict[str, Any]) -> None:
-        if "discounts" in ReplayBufferSamples._fields:
-            raise MissingExtraError(
-                "imitation's SQIL does not run on stable-baselines3 2.7 or later. In your gym-demogrid clone, in a "
-                'new virtual environment, run: pip install -c constraints/imitation.txt ".[imitation]"'
-            )
         cls._kind(setup).check_fits(setup, settings)

@@ -19,6 +19,7 @@ from gym_demogrid.baselines.ppo.settings import PPOSettings
 
 WARM_UP_RATE, WARM_UP_EPISODES = 3e-3, 8
 SHORTEST_FADE = 50_000  # Steps. Let go any sooner, and a critic that knows little leads it below its clone.
+DENSE_FLOOR = 1 / 8  # Where most steps pay, small advantages mean something.
 NEGLIGIBLE_WEIGHT = 3e-3  # Below it, cloning is not worth its time.
 
 
@@ -27,7 +28,7 @@ class DemoPPO(RecurrentAgent):
 
     Settings = PPOSettings  # type: ignore[assignment]
     needs_rewards = True  # Its network reads them, also while it clones.
-    usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(0.5, 1.6e-5)
+    usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(2, 8e-5, 1.6e-5)
     checkpointed = ("network", "updates")
     updates: int = 0
     advice = {"stuck": "Try a higher cloning_decay, so that it lets go of its teacher sooner."}
@@ -36,9 +37,9 @@ class DemoPPO(RecurrentAgent):
         super().__init__(setup, **settings)
         torch.manual_seed(setup.seed)
         actions = distribution_for(setup)
-        self.continuous = isinstance(actions, Gaussian)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_inputs(), actions, actions.size + 1, self.settings.hidden_size)
+        self.network = Network(self.network_inputs(), actions, actions.size + 1, self.settings.hidden_size, clones=True)
+        self.precise = bool(self.network.standardizers) or isinstance(actions, Gaussian)
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
         self.network.to(self.settings.device)
@@ -46,7 +47,7 @@ class DemoPPO(RecurrentAgent):
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         network, batches = self.network, self._demo_batches()
-        s = self.settings.for_run(env.is_compiled, steps, len(batches.pieces) if batches else 0, self.continuous)
+        s = self.settings.for_run(env.is_compiled, steps, len(batches.pieces) if batches else 0, self.precise)
         self.chosen = {name: value for name, value in vars(s).items() if vars(self.settings)[name] is None}
         optimizer = torch.optim.Adam(network.parameters(), s.learning_rate, eps=1e-6, fused=True)
         typical = typical_episodes(self.setup.demos if batches else None, self.setup, env, steps)
@@ -55,7 +56,8 @@ class DemoPPO(RecurrentAgent):
         # Where rewards add up, as when every step pays, values would otherwise swamp the policy's share of the network.
         summed = 2 ** int(np.log2(max(largest_value(typical, s.gamma) / (largest_reward or 1), 1)))
         collector = Collector(env.lanes(s.lanes), Memory(network, s.lanes, self.recolouring), largest_reward, summed)
-        share, floor = -(-s.lanes // s.minibatches), s.advantage_floor / summed**0.5
+        is_dense = np.concatenate([episode.rewards for episode in typical]).astype(bool).mean() > 0.5
+        share, floor = -(-s.lanes // s.minibatches), s.advantage_floor * (DENSE_FLOOR if is_dense else 1)
         while collector.steps < steps:
             if env.checkpoint(self, optimizer, collector, batches, RandomState(network.device), can_restart=True):
                 collector.restart()
@@ -83,7 +85,7 @@ class DemoPPO(RecurrentAgent):
             demos,
             setup.symmetries if s.symmetries else None,
             self.recolouring,
-            s.piece_length(self.continuous),
+            s.piece_length(self.precise),
             setup.seed,
         )
 
@@ -117,7 +119,7 @@ class DemoPPO(RecurrentAgent):
     @property
     def samples(self) -> bool:
         """Where the same observation can come round again, a greedy policy can loop. Measurements seldom do."""
-        return not (self.network.standardizers or self.continuous)
+        return not self.precise
 
     def scores(self, outputs: Tensor) -> Tensor:
         return outputs[..., :-1]

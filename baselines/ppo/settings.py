@@ -57,10 +57,11 @@ class PPOSettings:
     bfloat16: bool = True  # Where the processor has instructions for it.
     device: str = "cpu"
 
-    def piece_length(self, continuous: bool) -> int:
-        return self.longest_cloned or (32 if continuous else 128)
+    def piece_length(self, precise: bool) -> int:
+        """A `precise` policy reads measurements or gives amounts. That takes more updates, on more varied batches."""
+        return self.longest_cloned or (32 if precise else 128)
 
-    def for_run(self, is_compiled: bool, steps: int, cloned_pieces: int, continuous: bool = False) -> Any:
+    def for_run(self, is_compiled: bool, steps: int, cloned_pieces: int, precise: bool = False) -> Any:
         batch = steps // FEWEST_ROLLOUTS
         if is_compiled and batch >= _PLENTY["lanes"] * _PLENTY["rollout_length"]:
             usual = _PLENTY
@@ -69,8 +70,7 @@ class PPOSettings:
             lanes = min(max(batch // length, 2), _SCARCE["lanes"])
             # A smaller batch is noisier, and at the full rate its noise would undo the clone.
             rate = _SCARCE["learning_rate"] * lanes * length / (_SCARCE["lanes"] * _SCARCE["rollout_length"])
-            # Amounts take longer to get right than choices do.
-            warm_up = min(max(3 * cloned_pieces, 800 if continuous else 150), 1000)
+            warm_up = min(max(3 * cloned_pieces, 600 if precise else 150), 1000)
             usual = _SCARCE | {"lanes": lanes, "rollout_length": length, "warm_up": warm_up, "learning_rate": rate}
-        usual = usual | {"longest_cloned": self.piece_length(continuous)}
+        usual = usual | {"longest_cloned": self.piece_length(precise)}
         return replace(self, **{name: value for name, value in usual.items() if vars(self)[name] is None})

@@ -33,7 +33,7 @@ class TableAgent(Agent):
         """The row and action of each demonstrated step."""
         if not self.setup.demos:
             return np.zeros(0, int), np.zeros(0, int)
-        demos, find = self.setup.demos, self.rows.find
+        demos, find = self.setup.demos.taught(), self.rows.find
         rows = np.array([find(pick(demo.observations, at), add=True) for demo in demos for at in range(len(demo))])
         fits = rows != self.rows.unknown
         return rows[fits], np.concatenate([self.actions.from_env(demo.actions) for demo in demos])[fits]

@@ -24,5 +24,5 @@ class TD3Settings:
     weight_decay: float = ranged(0.05, 0)
     tau: float = ranged(0.02, 0, 1)
     hidden_size: int = ranged(128, 2, 4096)
-    capacity: int = ranged(1_000_000, 2000, 2**27)
+    capacity: int = ranged(1_000_000, 100, 2**27)
     bfloat16: bool = True  # Where the processor has instructions for it.

@@ -156,7 +156,7 @@ def learning_table(summary: Summary) -> Table:
 def _solving_table(summary: Summary, bar: Bar) -> Table:
     rows = [["Agent", f"Ended at {bar}", "Got there", "Steps to get there", "CPU seconds to get there"]]
     for agent, runs in summary.finished.items():
-        ended = sum(bar.is_met(run.mean_return, run.success_rate, len(run.episodes)) for run in runs)
+        ended = sum(bar.value(run.mean_return, run.success_rate) >= bar.least for run in runs)
         reached = sum(not math.isnan(run.steps_to_solved) for run in runs)
         steps = _mean(summary, agent, "steps_to_solved", "{:,.0f}".format)
         seconds = _mean(summary, agent, "cpu_seconds_to_solved", _seconds)

@@ -11,6 +11,7 @@ from itertools import islice, pairwise
 from gymnasium import spaces
 
 from gym_demogrid.baselines.adapter import declared
+from gym_demogrid.baselines.agent import Pace
 from gym_demogrid.benchmarks.planning.survey import random_steps
 from gym_demogrid.benchmarks.trial.trial import Trial
 from gym_demogrid.data.trees import leaves, map_space
@@ -74,7 +75,11 @@ def _takes_steps(trial: Trial) -> bool:
 
 
 def _run_seconds(trial: Trial, env_seconds: float) -> float:
-    problem, (fixed, each_step) = trial.problem, declared(trial.contestant.agent_class(), "pace") or (0, 0)
+    problem, (fixed, each_step, compiled) = (
+        trial.problem,
+        declared(trial.contestant.agent_class(), "pace") or Pace(0, 0),
+    )
+    each_step = compiled if compiled and not env_seconds else each_step
     sizes = map_space(
         lambda leaf: math.prod(leaf.shape) if isinstance(leaf, spaces.Box) else 0, problem.source.observation_space
     )

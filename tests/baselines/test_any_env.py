@@ -1,5 +1,7 @@
 """Our learners on envs that are not ours: their inputs, continuous actions, and demo-td3's arithmetic."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -65,8 +67,7 @@ def test_it_passes_a_slow_teacher_from_a_sparse_reward(agent, settings):
 
 def test_demo_td3_acts_as_saved_and_trains_on_without_demonstrations():
     run = train(Dock, "demo-td3", 10, {"clone_updates": 300}, teacher=dawdle)
-    with open("mine.policy", "wb") as file:
-        file.write(run.policy)
+    Path("mine.policy").write_bytes(run.policy)
     seen = Dock().reset(seed=0)[0]
     assert load_policy("mine.policy").act(seen) == pytest.approx(dawdle(seen), abs=2)
     assert train(Dock, "demo-td3", 200, start_from="mine.policy").success_rate >= run.success_rate - 0.1 > 0.7
@@ -147,3 +148,14 @@ def test_the_passes_agree_in_bfloat16():
     assert all((ours - exact).norm() < 0.1 * exact.norm() for exact, ours in zip(*found, strict=True))
     passes.step(0.1)
     assert torch.allclose(passes.rounded.float(), network.weights, rtol=2**-8, atol=0)
+
+
+def test_a_version_1_policy_keeps_its_plain_inputs_and_still_samples():
+    """These are the actions that it gave in 0.3.0."""
+    policy = load_policy(Path(__file__).parents[1] / "fixtures/version-1-demo-ppo-on-measurements.policy")
+    rng, _ = np.random.default_rng(0), torch.manual_seed(0)
+    seen = [
+        {"grid": rng.integers(10, size=(3, 3, 2), dtype=np.uint8), "place": rng.normal(size=2).astype(np.float32)}
+        for _ in range(20)
+    ]
+    assert list(map(policy.act, seen)) == [1, 3, 2, 2, 1, 3, 2, 3, 1, 1, 2, 2, 3, 2, 0, 0, 0, 1, 2, 2]

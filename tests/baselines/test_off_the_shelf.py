@@ -60,7 +60,7 @@ def test_a_short_run_has_updates(agent):
 
 @pytest.mark.parametrize(
     ("agent", "settings"),
-    [("dqn", {"learning_starts": 999}), ("sb3:PPO", {"n_steps": 1024}), ("r2d2", {}), ("demo-ppo", {})],
+    [("dqn", {"learning_starts": 999}), ("sb3:PPO", {"n_steps": 1024}), ("r2d2", {}), ("demo-ppo", {"lanes": 256})],
 )
 def test_a_run_with_no_update_fails(agent, settings):
     with pytest.raises(DemoGridError, match="made no update"):

@@ -12,6 +12,7 @@ from gym_demogrid.baselines.nets.words import bags_of
 from gym_demogrid.benchmarks import Results, api
 from gym_demogrid.benchmarks.cli import make_parser
 from gym_demogrid.benchmarks.cli.arguments import recipe_of
+from gym_demogrid.compat import HAS_NATIVE_VECTOR
 from helpers import python, random_demos
 
 ROOT = Path(__file__).parents[2]
@@ -58,6 +59,8 @@ def test_a_pages_commands_work(page, cli, monkeypatch):
         options = make_parser().parse_args(words)
         if words[0] == "speed" or words[:2] in (["study", "outside"], ["study", "corrections"]):
             continue  # These need a quiet machine, or envs that are optional installs.
+        if HAS_NATIVE_VECTOR and words[0] == "convert" and any(word.startswith("imitation:") for word in words):
+            continue  # Its saved format needs the other stack.
         if words[0] == "play":
             Path(options.out).unlink(missing_ok=True)
             random_demos(recipe_of(options, options.env).make(), 2).save(options.out)
