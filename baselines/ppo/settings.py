@@ -49,7 +49,7 @@ class PPOSettings:
     gamma: float = ranged(0.99, 0, 1)
     gae_lambda: float | None = ranged(None, 0, 1)
     clip: float = ranged(0.2, 0)
-    entropy_weight: float = ranged(0.02, 0)  # At the end; it grows as cloning fades.
+    entropy_weight: float | None = ranged(None, 0)  # At the end; it grows as cloning fades.
     value_weight: float = ranged(4.0, 0)
     max_gradient_norm: float = ranged(1.0, 0)
     advantage_floor: float = ranged(0.05, 0)
@@ -72,5 +72,6 @@ class PPOSettings:
             rate = _SCARCE["learning_rate"] * lanes * length / (_SCARCE["lanes"] * _SCARCE["rollout_length"])
             warm_up = min(max(3 * cloned_pieces, 600 if precise else 150), 1000)
             usual = _SCARCE | {"lanes": lanes, "rollout_length": length, "warm_up": warm_up, "learning_rate": rate}
-        usual = usual | {"longest_cloned": self.piece_length(precise)}
+        # Where the reward is flat around a good policy, a bonus for entropy would blur it until it failed.
+        usual = usual | {"longest_cloned": self.piece_length(precise), "entropy_weight": 0.0 if precise else 0.02}
         return replace(self, **{name: value for name, value in usual.items() if vars(self)[name] is None})
