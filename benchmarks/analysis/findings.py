@@ -57,6 +57,8 @@ def findings(summary: Summary, effects: Sequence[Effect], options: Options) -> I
             if more:
                 details = [*(d for d in details if d != v.SYMPTOMS["noisy"]), "More seeds may settle it: --seeds auto."]
             yield Finding(summary, agent, effect.final.word, effect.headline, details, verdict)
+        elif any(effect.control == agent for effect in own.values()):
+            continue  # It is there to be measured against.
         elif trains:
             yield Finding(summary, agent, NO_CONTROL, _how_to_add_a_control(summary, agent, options), second, verdict)
         else:

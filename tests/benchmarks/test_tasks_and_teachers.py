@@ -183,3 +183,11 @@ def test_dagger_needs_a_teacher(cli):
     line = "bench --demos poles.demos --agent imitation:DAgger --seeds 1 --steps 50 --set updates=20"
     assert "--teacher module:function" in cli(line, status=2)
     assert "Teacher queries" in cli(f"{line} --teacher helpers:balance --eval-episodes 1 --curve-episodes 0 --debug")
+
+
+def test_a_named_control_that_needs_demonstrations_gets_no_answer_of_its_own():
+    agents, settings = ["mine=imitation:DAgger", "theirs=imitation:DAgger"], {"updates": 1, "rounds": 1}
+    given = {"steps": 10, "curve_episodes": 0, "settings": {"mine": settings, "theirs": settings | {"beta": 1}}}
+    results = bench("DemoGrid-v0", agents, 1, controls={"mine": "theirs"}, **given, **QUICK)
+    assert [finding.agent for finding in results.findings] == ["mine"]
+    assert [run.teacher_queries for run in results.runs] == [10, 10]
