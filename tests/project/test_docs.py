@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -79,3 +80,9 @@ def test_the_rule_for_text_is_the_networks():
     found = {}
     exec(python_blocks(ROOT / "docs/policies.md")[-1], found)
     assert (found["bag_of_words"]("Öffne die Tür, then go") == bags_of("Öffne die Tür, then go")).all()
+
+
+def test_the_table_of_public_tasks_is_that_of_the_committed_rows():
+    lines, _ = runpy.run_path(str(ROOT / "docs/outside_table.py"))["table"](ROOT / "docs/results/outside.csv")
+    assert len(lines) == 14 and "\n".join(lines) in (ROOT / "docs/outside.md").read_text(encoding="utf-8")
+    assert "\n".join(lines[:12]) in (ROOT / "README.md").read_text(encoding="utf-8")
