@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from gym_demogrid.errors import DemoGridError
 BAG_SIZE = 256
 
 
-@lru_cache(4096)
 def _bag(text: str) -> np.ndarray:
     """Runs of two and three words keep their order. Each token has two places, so that two seldom look alike."""
     words = re.findall(r"\w+|\S", text)
@@ -27,4 +25,5 @@ def bags_of(texts: Any) -> np.ndarray:
     texts = np.asarray(texts, object)
     if wrong := [text for text in texts.flat if not isinstance(text, str)]:
         raise DemoGridError(f"a network reads arrays of fixed size and text, not a {type(wrong[0]).__name__}")
-    return np.array(list(map(_bag, texts.flat)), np.float32).reshape(*texts.shape, BAG_SIZE)
+    bags = {text: _bag(text) for text in set(texts.flat)}
+    return np.array([bags[text] for text in texts.flat], np.float32).reshape(*texts.shape, BAG_SIZE)

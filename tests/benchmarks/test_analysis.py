@@ -98,7 +98,7 @@ def test_verdicts_on_real_runs():
 
 def test_an_agent_that_finishes_no_episode_did_not_learn():
     demos = collect_demos(gym.make("MountainCar-v0"), 3, seed=0, policy=lambda seen: 2 * int(seen[1] >= 0))
-    settings = {"demo-ppo": {"cloning_weight": 1e-9}}
+    settings = {"demo-ppo": {"cloning_weight": 1e-9, "warm_up": 0}}
     told = found(["demo-ppo"], 1, demos=demos, steps=5000, eval_episodes=3, settings=settings)[1]["demo-ppo"]
     assert told.verdict.kind == "did not learn" and "--steps 500000" in said(told) and "ceiling" not in said(told)
 
