@@ -44,7 +44,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
         self.obs_mode = obs_mode
         self.render_mode = render_mode and one_of("render_mode", render_mode, ("ansi", "rgb_array", "human"))
         self.observer = make_observer(world, obs_mode)
-        self.observation_space = self.observer.space
+        self.observation_space, self.cell_layout = self.observer.space, self.observer.cell_layout
         self.action_space = gym.spaces.Discrete(world.action_count)
         self.batch = GridBatch(world, 1, self.observer.view_length)
         self.renderer = Renderer(self.batch, render_mode, self.metadata["render_fps"])
@@ -93,6 +93,9 @@ class GridEnv(gym.Env[Any, Any], ABC):
                 raise self.batch.invalid_action(action)
             raise ResetNeeded("no episode is running: call reset() before step()")
         reward, terminated, truncated, success, stage = self._advance(move)
+        if success and self.world.has_rooms:
+            self.batch.lead_on()
+            *_, stage, _, reward, terminated, truncated, success = self.batch.agents.item(0)
         if terminated or truncated:
             self._legal_actions = 0
         if self.render_mode == "human":

@@ -14,6 +14,7 @@ from gym_demogrid.engine.jit import specialize
 from gym_demogrid.engine.kernels import fill_onehot
 from gym_demogrid.engine.world import World
 from gym_demogrid.errors import DemoGridError, one_of
+from gym_demogrid.recipes.offers import CellLayout
 from gym_demogrid.rendering.frames import paint, tile_set
 from gym_demogrid.rendering.sprites import agent_code
 
@@ -25,6 +26,7 @@ class Observer(ABC):
     """A view is the cells in sight, row by row; a window's view then has the held thing and the facing."""
 
     space: spaces.Space[Any]
+    cell_layout: CellLayout | None = None
 
     def __init__(self, world: World) -> None:
         self.windowed = world.view_size > 0
@@ -100,6 +102,7 @@ class OneHot(Observer):
         self.slots = self.cell_count + self.windowed
         self.length = self.slots * self.width + 4 * self.windowed
         self.space = spaces.Box(0.0, 1.0, (self.length,), np.float32)
+        self.cell_layout = CellLayout(self.slots, self.width) if self.windowed else None
 
     def encode(self, views: np.ndarray, agents: np.ndarray) -> np.ndarray:
         out = np.zeros((len(views), self.length), np.float32)

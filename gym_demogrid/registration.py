@@ -12,6 +12,7 @@ ENVS = {
     "DemoGrid-ThrowAcross-v0": "tasks.throw_across:ThrowAcross",
     "DemoGrid-WallSensor-v0": "tasks.wall_sensor:WallSensor",
     "DemoGrid-WallSensorStack-v0": "tasks.wall_sensor_stack:WallSensorStack",
+    "DemoGrid-Gauntlet-v0": "tasks.gauntlet:Gauntlet",
 }
 TASK_IDS = tuple(env_id for env_id, entry in ENVS.items() if entry.startswith("tasks."))
 HARD_EIGHT = TASK_IDS[:8]  # A new task goes at the end, and does not change what "hard-eight" means.

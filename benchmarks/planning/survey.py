@@ -39,7 +39,7 @@ def survey(recipe: Recipe) -> tuple[Recipe, Traits]:
             time_limit=time_limit(env),
             follows_seeds=proven or _follows_seeds(env, recipe),
             usual_script=_usual_script(env),
-            is_task="Task" in class_names(env) and grid_inside(env) is not None,
+            is_task="HardEnv" in class_names(env) and grid_inside(env) is not None,
             starts=starts,
             usual_evaluation=evaluation,
             usual_validation=validation,

@@ -11,7 +11,7 @@ from gym_demogrid.benchmarks.analysis.curves import middle_half
 from gym_demogrid.benchmarks.analysis.summary import Summary
 from gym_demogrid.benchmarks.analysis.sweeps import Sweep
 from gym_demogrid.benchmarks.report.style import COLOURS, add_legend, band, drawn_agents, panels, short
-from gym_demogrid.tasks.task import Task
+from gym_demogrid.tasks.task import HardEnv
 
 SWEPT_SCORES = {
     "mean_return": "Held-out return",
@@ -58,7 +58,7 @@ def learning_curves(summary: Summary) -> Figure | None:
 
 
 def stage_curves(summary: Summary) -> Figure | None:
-    names = list(task.stages) if isinstance(task := summary.env.unwrapped, Task) else []
+    names = list(task.stages) if isinstance(task := summary.env.unwrapped, HardEnv) else []
     if not any(curves and (names or np.nansum(curves.values("mean_stage"))) for curves in summary.curves.values()):
         return None
     figure, (axes,) = panels(1, 1, 3.2)

@@ -42,6 +42,7 @@ class GridBatch:
         self.lanes = np.arange(count)
         self._known_codes = np.zeros(258, bool)  # Shifted by one, so that both ends stand for any other number.
         self._known_codes[np.array(world.codes) + 1] = True
+        self._fields = (*AGENT_FIELDS, "deadline") if world.has_rooms else AGENT_FIELDS
         self.started = False
         self.over_count = 0
 
@@ -79,6 +80,11 @@ class GridBatch:
         if not 0 <= checked[worst] < self.world.action_count:
             raise self.invalid_action(actions[worst].item())
         self.over_count = kernels.step_all(self.agents, self.grids, self.world.rules, self.views, checked)
+        if self.over_count and self.world.has_rooms:
+            self.lead_on()
+
+    def lead_on(self) -> None:
+        self._look(self.world.lead_on(self.agents, self.grids))
 
     def invalid_action(self, action: Any) -> DemoGridError:
         return DemoGridError(
@@ -93,7 +99,7 @@ class GridBatch:
         self.require_started()
         return {
             "grid": self.grids.copy(),
-            "agent": np.array([self.agents[field] for field in AGENT_FIELDS]).T.copy(),
+            "agent": np.array([self.agents[field] for field in self._fields]).T.copy(),
             "random": np.array([self.agents[field] for field in RANDOM_FIELDS]).T.copy(),
         }
 
@@ -101,7 +107,7 @@ class GridBatch:
         """Restore `lanes` from a state with one row for each. Compiled code trusts it, so it is checked."""
         if len(lanes) < len(self.lanes):
             self.require_started()
-        shapes = {"grid": self.world.shape, "agent": (len(AGENT_FIELDS),), "random": (len(RANDOM_FIELDS),)}
+        shapes = {"grid": self.world.shape, "agent": (len(self._fields),), "random": (len(RANDOM_FIELDS),)}
         if not isinstance(state, Mapping) or set(state) != set(shapes):
             raise DemoGridError(f"a state is what get_state() returns: a dict with {', '.join(shapes)}")
         grid, agent, random = arrays = [np.asarray(state[name]) for name in shapes]
@@ -113,15 +119,15 @@ class GridBatch:
                 )
         self._check_values(grid, agent)
         self.grids[lanes] = grid
-        for field, values in zip(AGENT_FIELDS + RANDOM_FIELDS, [*agent.T, *random.T], strict=True):
+        for field, values in zip(self._fields + RANDOM_FIELDS, [*agent.T, *random.T], strict=True):
             self.agents[field][lanes] = values
         self._look(lanes)
 
     def _check_values(self, grid: np.ndarray, agent: np.ndarray) -> None:
         """The extremes of each field are enough, and far quicker to test than the arrays."""
         rules, (height, width) = self.world.rules[0], self.world.shape
-        fields = dict(zip(AGENT_FIELDS, agent.T, strict=True))
-        lowest, highest = (dict(zip(AGENT_FIELDS, ends.tolist(), strict=True)) for ends in (agent.min(0), agent.max(0)))
+        fields = dict(zip(self._fields, agent.T, strict=True))
+        lowest, highest = (dict(zip(self._fields, ends.tolist(), strict=True)) for ends in (agent.min(0), agent.max(0)))
         key_bits = rules["key_bits"].tolist()
         limits = {
             "row": height - 1,
@@ -134,6 +140,10 @@ class GridBatch:
         for field, limit in limits.items():
             if lowest[field] < 0 or highest[field] > limit:
                 raise DemoGridError(f"this state's {field} is out of range for this env")
+        if self.world.has_rooms:
+            running = (fields["terminated"] == 0) & (fields["truncated"] == 0)
+            if (fields["deadline"] <= fields["steps"])[running].any():
+                raise DemoGridError("this state's deadline is out of range for this env")
         if rules["diving"] and (fields["row"][fields["terminated"] == 0] == height - 1).any():
             raise DemoGridError("this state's row is out of range for this env")
         things = np.concatenate([grid.ravel(), fields["held"]], dtype=np.int64, casting="unsafe")

@@ -26,13 +26,13 @@ def _copy_window(agent: Record, grid: np.ndarray, size: int, view: np.ndarray) -
 
 
 @rule
-def _copy_narrow_window(agent: Record, grid: np.ndarray, size: int, view: np.ndarray) -> None:
-    """Each row is one 64-bit word, so the grid's edges cost masks instead of branches that mispredict.
+def _copy_strip(agent: Record, grid: np.ndarray, size: int, first: int, count: int, view: np.ndarray) -> None:
+    """From 4 to 8 of the window's columns. Each row is one 64-bit word, so edges cost masks instead of branches.
 
     The byte loops compile to single loads and stores. Unsigned indices spare Numba its wraparound test.
     """
     height, width = grid.shape
-    left = agent.col - size // 2
+    left = agent.col - size // 2 + first
     start = min(max(left, 0), width - 8)
     dropped, padded = np.uint64(8 * max(left - start, 0)), np.uint64(8 * max(start - left, 0))
     columns_inside = (_ALL_BITS >> dropped) << padded
@@ -44,8 +44,8 @@ def _copy_narrow_window(agent: Record, grid: np.ndarray, size: int, view: np.nda
             word |= np.uint64(source[np.uint64(start + byte)]) << np.uint64(8 * byte)
         inside = columns_inside * np.uint64(row == nearest)
         word = ((word >> dropped) << padded) & inside | _WALLS & ~inside
-        _store_four(view, at * size, word)
-        _store_four(view, at * size + size - 4, word >> np.uint64(8 * (size - 4)))
+        _store_four(view, at * size + first, word)
+        _store_four(view, at * size + first + count - 4, word >> np.uint64(8 * (count - 4)))
 
 
 @rule
@@ -60,10 +60,13 @@ def _look(agent: Record, grid: np.ndarray, rules: Record, view: np.ndarray) -> N
     height, width = grid.shape
     size = rules.view_size
     if size:
-        if 4 <= size <= 8 <= width:
-            _copy_narrow_window(agent, grid, size, view)
-        else:
+        if size < 4 or width < 8:
             _copy_window(agent, grid, size, view)
+        elif size <= 8:
+            _copy_strip(agent, grid, size, 0, size, view)
+        else:  # The two overlap, so that each reaches the agent's column and lies partly on the grid.
+            _copy_strip(agent, grid, size, 0, 8, view)
+            _copy_strip(agent, grid, size, size - 8, 8, view)
         view[size * size], view[size * size + 1] = agent.held, agent.facing
         return
     agent.index = state_index(agent, grid)

@@ -22,7 +22,7 @@ def begin_episode(agent: Record) -> None:
     agent.random = scramble(agent.seed)
     agent.next_seed = random_bits(agent) >> np.uint64(1)
     agent.facing = c.DOWN
-    agent.held = agent.keys = agent.steps = agent.stage = 0
+    agent.held = agent.keys = agent.deadline = agent.steps = agent.stage = 0
     agent.reward = 0.0
     agent.terminated = agent.truncated = agent.success = False
 
@@ -37,7 +37,7 @@ def step(agent: Record, grid: np.ndarray, rules: Record, action: int) -> None:
     if noise:
         agent.reward += noise * normal(agent)
     agent.steps += 1
-    agent.truncated = agent.steps >= rules.max_steps and not agent.terminated
+    agent.truncated = (agent.steps >= rules.max_steps or agent.steps == agent.deadline) and not agent.terminated
 
 
 @rule

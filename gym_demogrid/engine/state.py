@@ -7,7 +7,7 @@ import numpy as np
 # One element of a structured array. Compiled code reads and writes its fields as attributes.
 Record = Any
 
-MAX_STAGES = 16
+MAX_STAGES = 64
 
 AGENT_RECORD = np.dtype(
     [
@@ -19,6 +19,7 @@ AGENT_RECORD = np.dtype(
         ("facing", np.int64),
         ("held", np.int64),  # A cell code; plain floor means empty hands.
         ("keys", np.int64),  # One bit for each key collected, in worlds without hands.
+        ("deadline", np.int64),  # The step at which this room's time runs out, in a world of several rooms.
         ("steps", np.int64),
         ("stage", np.int64),
         ("index", np.int64),  # The state's number, in worlds that fit a table.

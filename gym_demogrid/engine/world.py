@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class World(ABC):
     shape: tuple[int, int]
     action_count: int
     codes: tuple[int, ...]  # Every cell code that can appear.
+    has_rooms: ClassVar[bool] = False  # An apple may lead on to another level, which has a deadline of its own.
 
     @property
     def max_steps(self) -> int:
@@ -31,3 +32,7 @@ class World(ABC):
     @abstractmethod
     def check_options(self, options: dict[str, Any]) -> None:
         """Refuse `reset` options that this world cannot follow."""
+
+    def lead_on(self, agents: np.ndarray, grids: np.ndarray) -> np.ndarray:
+        """Where it `has_rooms`, take those who have just passed one into the next. Returns their lanes."""
+        raise NotImplementedError

@@ -1,6 +1,6 @@
 """What an env may offer beyond Gymnasium's interface, and when that can be believed."""
 
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -16,6 +16,18 @@ _DYNAMICS = ("reset", "step", "current_observation", "_show", "_advance")
 @runtime_checkable
 class HasSymmetries(Protocol):
     def symmetries(self) -> Any: ...
+
+
+class CellLayout(NamedTuple):
+    """A vector that starts with `count` cells of `channels` numbers each."""
+
+    count: int  # type: ignore[assignment]
+    channels: int
+
+
+@runtime_checkable
+class HasCellLayout(Protocol):
+    cell_layout: CellLayout | None
 
 
 @runtime_checkable
@@ -57,6 +69,13 @@ def offered(env: Env, offer: type[Offer]) -> Offer | None:
 def symmetries_of(env: Env) -> Any:
     inner = offered(env, HasSymmetries)  # type: ignore[type-abstract]
     return inner and inner.symmetries()
+
+
+def cell_layout_of(env: Env) -> CellLayout | None:
+    """It says nothing of meaning, so it holds under any wrapper that keeps the space."""
+    inner = env.unwrapped
+    holds = isinstance(inner, HasCellLayout) and env.observation_space == inner.observation_space
+    return inner.cell_layout if holds else None  # type: ignore[attr-defined]
 
 
 def grid_inside(env: Env) -> "GridEnv | None":

@@ -85,7 +85,9 @@ def draw_text(batch: GridBatch, lane: int, whole_map: bool = True, most: tuple[i
             max(0, min(at - n // 2, side - n)) for at, n, side in zip((row, col), most, grid.shape, strict=True)
         )
         cells = [line[left : left + most[1]] for line in cells[top : top + most[0]]]
-    status = f"step {agent['steps']}/{world.max_steps}"
+    status = f"step {agent['steps']}/{min(agent['deadline'] or world.max_steps, world.max_steps)}"
+    if world.has_rooms:
+        status += f", rooms passed: {agent['stage']}"
     if world.view_size:
         status += f", holding: {describe(int(agent['held'])) if agent['held'] else 'nothing'}"
     return "\n".join([*map("".join, cells), status, ""])

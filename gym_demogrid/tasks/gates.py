@@ -17,7 +17,7 @@ from gym_demogrid.playing import as_policy, play
 from gym_demogrid.recipes.offers import compiled_form
 from gym_demogrid.recipes.recipe import EnvName, Recipe
 from gym_demogrid.tasks.shortcuts import search_for_successes
-from gym_demogrid.tasks.task import Task
+from gym_demogrid.tasks.task import HardEnv
 
 FULL_COUNT = 10_000
 NOISY_ERROR_RATES = (0.1, 0.3, 0.5)
@@ -33,7 +33,7 @@ def check_gates(task: EnvName | Recipe, count: int = FULL_COUNT, **kwargs: Any) 
     """Every gate's sample grows with `count`, the number of levels that must be solved."""
     count = whole_number("count", count, 100, 1_000_000)
     recipe = task if isinstance(task, Recipe) else Recipe.of(task, kwargs)
-    if not isinstance(compiled_form(recipe.make()), Task):
+    if not isinstance(compiled_form(recipe.make()), HardEnv):
         raise DemoGridError(f"{recipe.name} is not a partly observed task on the bare engine, so it has no gates")
     env: Any = recipe.make(obs_mode="symbolic").unwrapped
     lengths, stages = np.array(list(_demonstrate(env, count, 0.0))).T
@@ -42,7 +42,7 @@ def check_gates(task: EnvName | Recipe, count: int = FULL_COUNT, **kwargs: Any) 
         _sparse(env, 10 * count),
         _varied(env, count),
         Gate("solvable", solved == count, f"{solved:,} of {count:,}"),
-        Gate("long", 30 <= median <= 100, f"median {median:g} steps"),
+        Gate("long", env.median_steps[0] <= median <= env.median_steps[1], f"median {median:g} steps"),
         _fair(recipe, count // 100),
         _no_short_cut(env, count, stages),
     ]
@@ -51,7 +51,7 @@ def check_gates(task: EnvName | Recipe, count: int = FULL_COUNT, **kwargs: Any) 
     return gates
 
 
-def _demonstrate(env: Task, count: int, error_rate: float) -> Iterator[tuple[int, int]]:
+def _demonstrate(env: HardEnv, count: int, error_rate: float) -> Iterator[tuple[int, int]]:
     """For each seed, the episode's length, and its last stage if it succeeded or else -1."""
     teacher = demonstrator_on(env, error_rate, seed=0)
     for seed in range(count):
@@ -59,13 +59,13 @@ def _demonstrate(env: Task, count: int, error_rate: float) -> Iterator[tuple[int
         yield len(infos), infos[-1]["stage"] if infos[-1]["is_success"] else -1
 
 
-def _levels(env: Task, seeds: range) -> GridBatch:
+def _levels(env: HardEnv, seeds: range) -> GridBatch:
     batch = CompiledLanes(env, len(seeds)).batch
     batch.reset(batch.lanes, seeds)
     return batch
 
 
-def _sparse(env: Task, episodes: int) -> Gate:
+def _sparse(env: HardEnv, episodes: int) -> Gate:
     rng, wins = np.random.default_rng(0), 0
     for first in range(0, episodes, FULL_COUNT):
         batch = _levels(env, range(first, min(first + FULL_COUNT, episodes)))
@@ -75,7 +75,7 @@ def _sparse(env: Task, episodes: int) -> Gate:
     return Gate("sparse", wins <= -(-episodes // 10_000), f"{wins:,} of {episodes:,}")
 
 
-def _varied(env: Task, count: int) -> Gate:
+def _varied(env: HardEnv, count: int) -> Gate:
     batch = _levels(env, range(count))
     # A level is its grid and its start. Where the agent first faces does not count.
     distinct = len(
@@ -99,7 +99,7 @@ def _fair(recipe: Recipe, episodes: int) -> Gate:
     return Gate("fair", agreed == total, f"{agreed:,} of {total:,} episodes")
 
 
-def _no_short_cut(env: Task, count: int, clean_stages: np.ndarray) -> Gate:
+def _no_short_cut(env: HardEnv, count: int, clean_stages: np.ndarray) -> Gate:
     stages = [
         *clean_stages,
         *(stage for rate in NOISY_ERROR_RATES for _, stage in _demonstrate(env, count // 50, rate)),
@@ -110,7 +110,7 @@ def _no_short_cut(env: Task, count: int, clean_stages: np.ndarray) -> Gate:
     return Gate("no short cut", complete == len(successes), f"{complete:,} of {len(successes):,} successes")
 
 
-def _needs_memory(env: Task, levels: int) -> Gate:
+def _needs_memory(env: HardEnv, levels: int) -> Gate:
     """Recolour the sensor, and look from every place beside a thing to be chosen."""
     alike = total = 0
     for seed in range(levels):

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -34,7 +35,22 @@ class TaskWorld(World):
         level_kernel(self.generate)(agents, grids, lanes, self.size)
 
 
-class Task(GridEnv):
+class HardEnv(GridEnv):
+    """Sparse, partly observed and new in each episode: what the gates check."""
+
+    usual_demo_count = 100
+    usual_error_rate = 0.1
+
+    stages: Mapping[str, int]  # The name and event of each sub-goal, in order.
+    choice_kind: ClassVar[int | None] = None  # What must be chosen by the sensor's remembered colour.
+    median_steps: tuple[float, float] = 30, 100  # The least and the most, for the error-free demonstrator.
+
+    def symmetries(self) -> Symmetries | None:
+        """Return None instead in a task where some colour or direction is special."""
+        return Symmetries(self.observer)
+
+
+class Task(HardEnv):
     """A subclass is a level generator, a demonstrator's script and the settings below.
 
     Args:
@@ -43,16 +59,11 @@ class Task(GridEnv):
         max_steps: The time limit, which by default grows with `size`.
     """
 
-    usual_demo_count = 100
-    usual_error_rate = 0.1
-
     default_size: ClassVar[int]
     min_size: ClassVar[int]
     default_max_steps: ClassVar[int]
     grey_kinds: ClassVar[tuple[int, ...]]  # Besides floor, wall and the apple.
     coloured_kinds: ClassVar[tuple[int, ...]]
-    stages: ClassVar[dict[str, int]]  # The name and event of each sub-goal, in order.
-    choice_kind: ClassVar[int | None] = None  # What must be chosen by the sensor's remembered colour.
 
     @staticmethod
     @abstractmethod
@@ -97,10 +108,6 @@ class Task(GridEnv):
         super().__init__(
             TaskWorld(rules, (side, side), 5, tuple(sorted(codes)), self.generate, size), obs_mode, render_mode
         )
-
-    def symmetries(self) -> Symmetries | None:
-        """Return None instead in a task where some colour or direction is special."""
-        return Symmetries(self.observer)
 
     def expert(self) -> Scout:
         return Scout(self.script, self.observer, self.world.shape[0])

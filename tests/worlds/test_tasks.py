@@ -11,13 +11,13 @@ from gym_demogrid.data.trees import pick, same
 from gym_demogrid.engine import cells as c
 from gym_demogrid.engine import levels
 from gym_demogrid.engine.jit import subroutine
-from gym_demogrid.registration import TASK_IDS
+from gym_demogrid.registration import HARD_EIGHT, TASK_IDS
 from gym_demogrid.tasks.gates import check_gates
 from gym_demogrid.tasks.shortcuts import search_for_successes
 from gym_demogrid.tasks.wall_sensor import WallSensor
 from helpers import play
 
-every_task = pytest.mark.parametrize("env_id", TASK_IDS)
+every_task = pytest.mark.parametrize("env_id", HARD_EIGHT)
 
 # A task is frozen. If one of these changes, the change needs a new version of the id.
 PINNED = {
@@ -29,10 +29,11 @@ PINNED = {
     "DemoGrid-ThrowAcross-v0": "5912e39bf8423601",
     "DemoGrid-WallSensor-v0": "57c88af2d516e7a2",
     "DemoGrid-WallSensorStack-v0": "d1f3948114d7ce82",
+    "DemoGrid-Gauntlet-v0": "a14b43d83a3ce72a",
 }
 
 
-@every_task
+@pytest.mark.parametrize("env_id", TASK_IDS)
 def test_seeded_trajectories_are_pinned(env_id):
     digest = hashlib.sha256()
     for mode in ("onehot", "symbolic", "pixels"):
@@ -47,7 +48,7 @@ def test_seeded_trajectories_are_pinned(env_id):
                 observation, *outcome = env.step(action)
                 digest.update((observation["pixels"] if mode == "pixels" else observation).tobytes())
                 digest.update(repr(outcome).encode())
-                if outcome[1]:
+                if outcome[1] or outcome[2]:
                     break
     assert digest.hexdigest()[:16] == PINNED[env_id]
 
@@ -194,3 +195,16 @@ def test_the_error_rate_is_the_chance_of_a_uniform_action():
     teacher = make_demonstrator(gym.make("DemoGrid-v0"), error_rate=0.4, seed=0)
     shares = np.bincount([teacher(0) for _ in range(8000)]) / 8000
     assert shares == pytest.approx([0.1, 0.7, 0.1, 0.1], abs=0.015)
+
+
+@given(st.sampled_from(HARD_EIGHT), st.integers(1, 7), st.integers(0, 1000), st.booleans(), st.data())
+def test_a_window_of_any_size_shows_the_grid_and_wall_beyond_it(env_id, radius, seed, small, data):
+    size = type(gym.make(env_id).unwrapped).min_size if small else None
+    env = gym.make(env_id, size=size, view_size=2 * radius + 1, obs_mode="symbolic").unwrapped
+    env.reset(seed=seed)
+    state = env.get_state()
+    state["grid"] = np.random.default_rng(seed).choice(env.world.codes, state["grid"].shape)
+    last = len(state["grid"]) - 1
+    state["agent"][:2] = row, col = [data.draw(st.sampled_from([0, last]) | st.integers(0, last)) for _ in range(2)]
+    padded = np.pad(state["grid"], radius, constant_values=c.cell(c.WALL))
+    assert np.array_equal(env.set_state(state)[:-2], padded[row:, col:][: 2 * radius + 1, : 2 * radius + 1].ravel())

@@ -8,7 +8,7 @@ from gym_demogrid.registration import TASK_IDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--env", nargs="+", action="extend", metavar="ENV", help="default: all eight")
+    parser.add_argument("--env", nargs="+", action="extend", metavar="ENV", help="default: the eight and the Gauntlet")
     parser.add_argument(
         "--count", type=count, default=10_000, metavar="N", help="levels to solve; default: 10,000, the full count"
     )
