@@ -13,6 +13,7 @@ from gym_demogrid.data.demos import Demos
 from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.playing import Policy
+from gym_demogrid.recipes.offers import CellLayout
 
 BatchPolicy = Callable[[Any, Any], Any]  # From stacked observations and the last rewards to actions.
 
@@ -28,6 +29,7 @@ class Setup:
     symmetries: Any = None  # What the env's `symmetries()` returns, where that can be believed.
     demonstrator: Callable[[float, int], Any] | None = None  # Makes the env's own, from an error rate and a seed.
     first_format: bool = False  # It is for a saved policy of format 1, which must read and act as it did.
+    cell_layout: CellLayout | None = None  # Where the observation is a flattened grid.
 
     @property
     def observation_space(self) -> gym.Space[Any]:

@@ -13,6 +13,7 @@ from gym_demogrid.data.source import Source
 from gym_demogrid.errors import DemoFileError, DemoGridError
 from gym_demogrid.files import FilePath, new_file
 from gym_demogrid.recipes.layers import Env
+from gym_demogrid.recipes.offers import CellLayout
 from gym_demogrid.recipes.rebuilding import rebuild
 from gym_demogrid.recipes.recipe import EnvName, Wrappers
 
@@ -32,6 +33,7 @@ def policy_bytes(agent: Agent, name: str, setup: Setup, settings: dict[str, Any]
         "seed": setup.seed,
         "needs_symmetries": agent.recolouring is not None,
         "first_format": setup.first_format,
+        "cell_layout": setup.cell_layout and list(setup.cell_layout),
         "weights": weights,
     }
     return MAGIC + encode(content)
@@ -90,6 +92,8 @@ def read_policy(path: FilePath) -> SavedPolicy:
             if content["version"] <= VERSION:
                 first_format = content["version"] == 1 or bool(content.get("first_format"))
                 setup = Setup(Source.from_data(content["source"]), seed=content["seed"], first_format=first_format)
+                if layout := content.get("cell_layout"):
+                    setup = replace(setup, cell_layout=CellLayout(*map(int, layout)))
                 parts = dict(content["settings"]), content["weights"], content["needs_symmetries"]
                 return SavedPolicy(str(content["agent"]), setup, *parts)
         except MALFORMED as error:

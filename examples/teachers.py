@@ -109,3 +109,18 @@ class Fetcher:
                     first_actions[reached] = action if place == start else first_actions[place]
                     waiting.append(reached)
         return int(actions.done)
+
+
+class Rememberer:
+    """Minigrid's Memory: walk back until the cue is in sight, and then to its match."""
+
+    def will_play(self, env: Any) -> None:
+        self.world, self.has_looked = env.unwrapped, False
+
+    def __call__(self, observation: Any) -> int:
+        world, east, south, west, north = self.world, 0, 1, 2, 3
+        self.has_looked = self.has_looked or world.agent_sees(1, world.height // 2 - 1)
+        (x, y), (goal_x, goal_y) = world.agent_pos, world.success_pos
+        way = west if not self.has_looked else east if x < goal_x else south if y < goal_y else north
+        turns = (way - world.agent_dir) % 4
+        return int(world.actions.forward if turns == 0 else world.actions.right if turns == 1 else world.actions.left)

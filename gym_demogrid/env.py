@@ -44,7 +44,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
         self.obs_mode = obs_mode
         self.render_mode = render_mode and one_of("render_mode", render_mode, ("ansi", "rgb_array", "human"))
         self.observer = make_observer(world, obs_mode)
-        self.observation_space, self.cell_layout = self.observer.space, self.observer.cell_layout
+        self.observation_space = self.observer.space
         self.action_space = gym.spaces.Discrete(world.action_count)
         self.batch = GridBatch(world, 1, self.observer.view_length)
         self.renderer = Renderer(self.batch, render_mode, self.metadata["render_fps"])

@@ -30,17 +30,20 @@ class DemoBatches:
 
     def __init__(self, demos: Demos, symmetries: Any, recolouring: Any, longest: int, seed: int) -> None:
         self.symmetries, self.recolouring, self.rng = symmetries, recolouring, Stream.CLONING.of(seed)
-        pieces = (piece for episode in worth_cloning(demos) for piece in _pieces(episode, longest))
+        pieces = (piece for episode in worth_cloning(demos) for piece in pieces_of(episode, longest))
         self.pieces = sorted((piece for piece in pieces if piece.taught.any()), key=len)
         if not self.pieces:
             demos.taught()  # It names the cause.
 
-    def loss(self, network: Network, count: int) -> Tensor:
-        return cloning_loss(network, *self.draw(network, count))
+    def loss(self, network: Network, count: int, pieces: Sequence[Episode] = ()) -> Tensor:
+        return cloning_loss(network, *self.draw(network, count, pieces))
 
-    def draw(self, network: Network, count: int) -> tuple[Percepts, Tensor]:
-        """What the network reads along `count` episodes, and the actions that were taken."""
-        episodes = self._choose(count)
+    def draw(self, network: Network, count: int, pieces: Sequence[Episode] = ()) -> tuple[Percepts, Tensor]:
+        """What the network reads along `count` episodes, and the actions that were taken.
+
+        Any `pieces`, sorted by length, stand in for the demonstrations.
+        """
+        episodes = self._choose(count, pieces or self.pieces)
         steps = max(map(len, episodes))
 
         def padded(batch: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -64,13 +67,13 @@ class DemoBatches:
             actions[: len(episode), at][~episode.taught] = network.actions.none()
         return percepts, network.tensor(actions)
 
-    def _choose(self, count: int) -> list[Episode]:
+    def _choose(self, count: int, pieces: Sequence[Episode]) -> list[Episode]:
         # Reflecting at the ends keeps every piece equally likely.
-        total = len(self.pieces)
+        total = len(pieces)
         spread = max(total // 8, 1)
         places = self.rng.integers(total) + self.rng.integers(-spread, spread + 1, size=count)
         places = np.minimum(places % (2 * total), (-1 - places) % (2 * total))
-        episodes = [self.pieces[place] for place in places]
+        episodes = [pieces[place] for place in places]
         if self.symmetries is not None:
             numbers = self.rng.integers(len(self.symmetries), size=count).tolist()
             episodes = list(map(self.symmetries.apply, episodes, numbers))
@@ -85,7 +88,7 @@ def cloning_loss(network: Network, percepts: Percepts, actions: Tensor) -> Tenso
     return network.actions.cloning_loss(outputs[..., : network.actions.size], actions)
 
 
-def _pieces(episode: Episode, length: int) -> list[Episode]:
+def pieces_of(episode: Episode, length: int) -> list[Episode]:
     rewards = np.zeros(len(episode)) if episode.rewards is None else episode.rewards
     held = episode.changed(observations=episode.observations, rewards=rewards)
     return [held.part(start, start + length) for start in range(0, len(episode), length)]

@@ -31,6 +31,7 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         hidden_size: int = ranged(128, 1, 4096)
         longest_cloned: int = ranged(128, 1)  # Steps; longer demonstrations are cut into pieces.
         symmetries: bool = True  # Apply those that the env declares to the demonstrations.
+        cell_memory: bool = True  # Where the observation is a grid or an image.
         recolour: bool = False  # As in demo-ppo.
         device: str = "cpu"
 
@@ -42,8 +43,7 @@ class RecurrentCloning(Cloning, RecurrentAgent):
         torch.manual_seed(setup.seed)
         actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_inputs(), actions, actions.size, self.settings.hidden_size, clones=True)
-        self.network.to(self.settings.device)
+        self.network = self.make_network(actions, actions.size, clones=True)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         """Tries each learning rate, and keeps what validates best."""

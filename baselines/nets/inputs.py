@@ -111,6 +111,12 @@ def _one_hot(part: Part) -> Part:
     return Part(part.given, box, lambda value, xp: _as_vector(part.space, part.convert(value, xp), xp))
 
 
+def _channels_last(part: Part) -> Part:
+    if not is_image(part.space):
+        return part
+    return part._replace(convert=lambda value, xp: xp.moveaxis(part.convert(value, xp), -3, -1))
+
+
 class Inputs:
     """`space` is a Discrete, a MultiDiscrete, a flat Box, an image, or a flat Dict of these.
 
@@ -118,6 +124,7 @@ class Inputs:
         first_format: Read as policies of format 1 did: without text, and with only 3-D bytes as images.
         joined: Make one vector of several parts, for a network that takes no Dict.
         one_hot: Make a vector of each MultiDiscrete.
+        channels_last: Give images so, whatever `space` says. Most come that way, and convolutions run fastest on it.
     """
 
     def __init__(
@@ -126,6 +133,7 @@ class Inputs:
         first_format: bool = False,
         joined: bool = False,
         one_hot: bool = False,
+        channels_last: bool = False,
     ) -> None:
         self.tree, self.first_format = map_space(lambda leaf: leaf, observation_space), first_format
         given = leaves(self.tree)
@@ -133,6 +141,7 @@ class Inputs:
         self._places = {n: at for at, n in enumerate(names) if not first_format or isinstance(given[at], ARRAY_SPACES)}
         self.parts = {name: _part(given[at], first_format) for name, at in self._places.items()}
         self.parts = {name: _one_hot(part) if one_hot else part for name, part in self.parts.items()}
+        self.parts = {name: _channels_last(part) if channels_last else part for name, part in self.parts.items()}
         if not self.parts:
             raise DemoGridError(f"a network cannot read {observation_space}, which is empty")
         each = {name: part.space for name, part in self.parts.items()}

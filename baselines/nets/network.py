@@ -9,9 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gym_demogrid.baselines.nets.actions import ActionDistribution
-from gym_demogrid.baselines.nets.inputs import Inputs
-from gym_demogrid.baselines.nets.readers import Cells, Measurements, ResNet, reader_for
+from gym_demogrid.baselines.nets.cell_memory import FEATURES, CellMemory
+from gym_demogrid.baselines.nets.images import ResNetShape, Torso
+from gym_demogrid.baselines.nets.inputs import Inputs, is_image
+from gym_demogrid.baselines.nets.readers import Flags, GridReader, Measurements, reader_for
 from gym_demogrid.baselines.nets.standardizer import Standardizer
+from gym_demogrid.recipes.offers import CellLayout
 
 
 class Percepts(NamedTuple):
@@ -55,16 +58,24 @@ class Network(nn.Module):
         outputs: int,
         hidden_size: int,
         recurrent: bool = True,
-        resnet_width: int = 8,
-        resnet_blocks: int = 1,
+        resnet: ResNetShape = ResNetShape(),  # noqa: B008
         clones: bool = False,
+        cell_memory: bool = True,
+        layout: CellLayout | None = None,
     ) -> None:
         super().__init__()
         self.inputs, self.actions = inputs, actions
-        self.state_size = 2 * hidden_size * recurrent
         self.texts = [name for name, part in inputs.parts.items() if part.is_text]
-        shape = hidden_size, bool(self.texts), inputs.first_format, resnet_width, resnet_blocks
-        self.readers = nn.ModuleDict({name: reader_for(part, *shape) for name, part in inputs.parts.items()})
+        self.reads_images = any(is_image(part.space) for part in inputs.parts.values())
+        self.readers = nn.ModuleDict(
+            {name: reader_for(part, hidden_size, inputs, layout, resnet) for name, part in inputs.parts.items()}
+        )
+        grids = {name: each.layout for name, each in self.readers.items() if isinstance(each, GridReader)}
+        self.memories = nn.ModuleDict(
+            {name: CellMemory(cells, hidden_size) for name, cells in grids.items() if recurrent and cell_memory}
+        )
+        self.state_sizes = [2 * hidden_size * recurrent, *[FEATURES] * len(self.memories)]
+        self.state_size = sum(self.state_sizes)
         # Where measurements change slowly so do actions, and a clone that saw its last one would mostly repeat it.
         self.code_size = 0 if clones and self.standardizers else actions.code_size
         self.history = nn.Linear(self.code_size + 1, hidden_size, bias=False)
@@ -87,7 +98,8 @@ class Network(nn.Module):
         named = {name: self.tensor(part) for name, part in self.inputs.named(observations).items()}
         if self.mixed_precision:  # Once here, instead of at each pass over them.
             named = {
-                n: part.bfloat16() if isinstance(self.readers[n], nn.Linear) else part for n, part in named.items()
+                n: part.bfloat16() if isinstance(self.readers[n], nn.Linear | Flags) else part
+                for n, part in named.items()
             }
         return Percepts(named, self.tensor(previous_actions), self.tensor(previous_rewards).float())
 
@@ -98,8 +110,8 @@ class Network(nn.Module):
     def fit_backgrounds(self, percepts: Percepts) -> None:
         """Call it once, before training. They are saved with the weights."""
         for name, reader in self.readers.items():
-            if isinstance(reader, nn.Sequential) and isinstance(resnet := reader[0], ResNet):
-                resnet.fit_background(percepts.observations[name].flatten(0, 1))
+            for torso in (part for part in reader.children() if isinstance(part, Torso)):
+                torso.fit_background(percepts.observations[name].flatten(0, 1))
 
     def zero_state(self, count: int) -> Tensor:
         return torch.zeros(count, self.state_size, device=self.device)
@@ -109,15 +121,20 @@ class Network(nn.Module):
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
             features, state = self._features(percepts, state)
             hidden = self.head(features).relu()
-        return self.output(hidden.float()), state.float()
+        return self.output(hidden.float()), state
 
     def _features(self, percepts: Percepts, state: Tensor) -> tuple[Tensor, Tensor]:
         actions = self.actions.code(percepts.previous_actions)[..., : self.code_size]
         joined = self.history(torch.cat([actions, percepts.previous_rewards.tanh()[..., None]], dim=-1))
         seen = {name: part.flatten(0, 1) for name, part in percepts.observations.items()}
         words = sum(seen[name] for name in self.texts)
+        state, *stored = state.split(self.state_sizes, dim=1)
+        traces = dict(zip(self.memories, stored, strict=True))
         for name, reader in self.readers.items():
-            read = reader(seen[name], words) if isinstance(reader, Cells) else reader(seen[name])
+            read, cells = reader(seen[name], words) if isinstance(reader, GridReader) else (reader(seen[name]), None)
+            if name in traces:
+                recalled, traces[name] = self.memories[name](cells, traces[name], percepts.ends)
+                read = read + recalled
             joined = joined + read.view_as(joined)
         features = self.torso(joined)
         if self.state_size:
@@ -125,7 +142,7 @@ class Network(nn.Module):
         else:
             remembered = self.core(features).relu()
         # What is in sight reaches the head directly, so the memory need not learn to pass it on.
-        return remembered + features, state
+        return remembered + features, torch.cat([state.float(), *traces.values()], dim=1)
 
     def _remember(self, features: Tensor, state: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor]:
         input_weights: Tensor

@@ -9,45 +9,25 @@ from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gym_demogrid.baselines.nets.inputs import Part, is_image
+from gym_demogrid.baselines.nets.images import Patches, ResNet, ResNetShape, Torso
+from gym_demogrid.baselines.nets.inputs import Inputs, Part, is_image
 from gym_demogrid.baselines.nets.standardizer import Standardizer
 from gym_demogrid.baselines.nets.words import BAG_SIZE
+from gym_demogrid.recipes.offers import CellLayout
 
 MOST_CODES = 256
 CELL_FEATURES, CELL_SCORES = 16, 8
 
 
-class _Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.first, self.second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+class GridReader(nn.Module):
+    """It returns its reading of the whole, and `[batch, count, channels]` for a `CellMemory`."""
 
-    def forward(self, image: Tensor) -> Tensor:
-        return image + self.second(self.first(image.relu()).relu())
+    layout: CellLayout
 
 
-class ResNet(nn.Module):
-    """IMPALA's torso: three stages, each a convolution, a pooling and `blocks` residual blocks."""
-
-    background: Tensor
-
-    def __init__(self, shape: tuple[int, ...], width: int, blocks: int) -> None:
-        super().__init__()
-        layers: list[nn.Module] = []
-        for before, after in ((shape[0], width), (width, 2 * width), (2 * width, 2 * width)):
-            layers += [nn.Conv2d(before, after, 3, padding=1), nn.MaxPool2d(3, 2, padding=1)]
-            layers += [_Residual(after) for _ in range(blocks)]
-        self.layers = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
-        self.register_buffer("background", torch.zeros(shape))
-        self.size = 2 * width * -(-shape[1] // 8) * -(-shape[2] // 8)
-
-    def fit_background(self, images: Tensor) -> None:
-        """Unless their mean is taken off, what never changes drowns out what does."""
-        if not self.background.any():  # A saved policy that trains on keeps its own.
-            self.background.copy_(images.float().mean(dim=0))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.layers(((images - self.background) / 64).contiguous(memory_format=torch.channels_last))
+class _Flat(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.flatten(1))
 
 
 class _Codes(nn.Module):
@@ -65,7 +45,33 @@ class _Codes(nn.Module):
         return self.table(codes.long().reshape(-1, len(self.offsets)) + self.offsets)
 
 
-class Cells(nn.Module):
+class Flags(GridReader):
+    """A grid of flags or shares, such as one-hot codes, and then perhaps a few more."""
+
+    def __init__(self, inputs: int, size: int, layout: CellLayout, channels_first: bool = False) -> None:
+        super().__init__()
+        self.layout, self.channels_first, self.whole = layout, channels_first, nn.Linear(inputs, size)
+
+    def forward(self, values: Tensor, words: Tensor | None) -> tuple[Tensor, Tensor]:
+        count, channels = self.layout
+        grid = values[:, : count * channels]
+        cells = grid.unflatten(1, (channels, count)).mT if self.channels_first else grid.unflatten(1, self.layout)
+        return self.whole(values), cells.contiguous()
+
+
+class Picture(GridReader):
+    """Each place in the torso's last feature map is a cell."""
+
+    def __init__(self, torso: Torso, size: int) -> None:
+        super().__init__()
+        self.torso, self.layout, self.whole = torso, torso.layout, nn.Linear(math.prod(torso.layout), size)
+
+    def forward(self, values: Tensor, words: Tensor | None) -> tuple[Tensor, Tensor]:
+        cells = self.torso(values).permute(0, 2, 3, 1).flatten(1, 2)
+        return self.whole(cells.flatten(1)), cells
+
+
+class Cells(GridReader):
     """A grid of small whole numbers. All cells share one table of codes, so a thing looks the same anywhere.
 
     Any text weighs a cell's features before they are scored, so that a score can mean "this is what was asked for".
@@ -76,9 +82,8 @@ class Cells(nn.Module):
 
     def __init__(self, space: spaces.Box, size: int, reads_text: bool) -> None:
         super().__init__()
-        shape, low = space.shape, int(space.low.min())
-        self.channels_first = len(shape) == 3 and shape[0] < min(shape[1:])
-        self.channels = shape[0] if self.channels_first else shape[-1] if len(shape) > 2 else 1
+        low, (self.channels_first, self.channels) = int(space.low.min()), _channels_in(space.shape)
+        self.layout = CellLayout(math.prod(space.shape) // self.channels, CELL_FEATURES)
         self.codes = int(space.high.max()) - low + 1
         self.table = nn.Parameter(torch.randn(self.channels, self.codes, CELL_FEATURES) / self.channels**0.5)
         self.slope = nn.Parameter(torch.randn(self.channels, 1, CELL_FEATURES))  # Some numbers are amounts.
@@ -86,9 +91,9 @@ class Cells(nn.Module):
         self.register_buffer("offsets", torch.arange(self.channels) * self.codes, persistent=False)
         self.low, self.gate = low, nn.Linear(BAG_SIZE, CELL_FEATURES) if reads_text else None
         self.score = nn.Linear(CELL_FEATURES, CELL_SCORES)
-        self.whole = nn.Linear(math.prod(shape) // self.channels * CELL_SCORES, size)
+        self.whole = nn.Linear(self.layout.count * CELL_SCORES, size)
 
-    def forward(self, values: Tensor, words: Tensor | None) -> Tensor:
+    def forward(self, values: Tensor, words: Tensor | None) -> tuple[Tensor, Tensor]:
         codes = (values.long() - self.low).clamp(0, self.codes - 1)
         codes = codes.unflatten(1, (self.channels, -1)).mT if self.channels_first else codes
         table = (self.table + self.ramp * self.slope).flatten(0, 1)
@@ -96,7 +101,7 @@ class Cells(nn.Module):
         features = features.view(values.shape[0], -1, CELL_FEATURES)
         if self.gate is not None:
             features = features * (1 + self.gate(words))[:, None]
-        return self.whole(self.score(features).relu().flatten(1))
+        return self.whole(self.score(features).relu().flatten(1)), features
 
 
 class Measurements(nn.Module):
@@ -117,15 +122,32 @@ def _holds_codes(space: Any) -> bool:
     return space.dtype.kind in "iu" and int(space.high.max()) - int(space.low.min()) < MOST_CODES
 
 
-def reader_for(part: Part, size: int, reads_text: bool, as_they_come: bool, width: int, blocks: int) -> nn.Module:
-    """With `as_they_come`, every vector goes straight into a linear layer. The last two shape a ResNet."""
-    space = part.space
+def _channels_in(shape: tuple[int, ...]) -> tuple[bool, int]:
+    """Whether they come first, and how many there are."""
+    if len(shape) == 3 and shape[0] < min(shape[1:]):
+        return True, shape[0]
+    return False, shape[-1] if len(shape) > 2 else 1
+
+
+def reader_for(part: Part, size: int, inputs: Inputs, layout: CellLayout | None, resnet: ResNetShape) -> nn.Module:
+    """`layout` is what the env says of a flattened grid."""
+    space, given = part.space, part.given
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         return _Codes(counts.astype(np.int64), size)
+    if inputs.first_format:
+        if not is_image(space):
+            return nn.Linear(space.shape[0], size)
+        torso = ResNet(space.shape, resnet)
+        return nn.Sequential(torso, _Flat(math.prod(torso.layout), size))
     if is_image(space):
-        resnet = ResNet(space.shape, width, blocks)
-        return nn.Sequential(resnet, nn.Linear(resnet.size, size))
-    if as_they_come or _is_plain(part):
-        return nn.Linear(space.shape[0], size)
-    return Cells(part.given, size, reads_text) if _holds_codes(part.given) else Measurements(space.shape[0], size)
+        return Picture(Patches(space.shape) if resnet == ResNetShape() else ResNet(space.shape, resnet), size)
+    if not _is_plain(part):
+        reads_text = any(each.is_text for each in inputs.parts.values())
+        return Cells(given, size, reads_text) if _holds_codes(given) else Measurements(space.shape[0], size)
+    if layout is not None and 0 < math.prod(layout) <= space.shape[0]:
+        return Flags(space.shape[0], size, layout)
+    if not part.is_text and len(given.shape) == 3:
+        channels_first, channels = _channels_in(given.shape)
+        return Flags(space.shape[0], size, CellLayout(space.shape[0] // channels, channels), channels_first)
+    return nn.Linear(space.shape[0], size)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gym_demogrid.baselines.agent import Agent, BatchPolicy, Setup
-from gym_demogrid.baselines.nets.actions import Gaussian, distribution_for
+from gym_demogrid.baselines.nets.actions import ActionDistribution, Gaussian, distribution_for
 from gym_demogrid.baselines.nets.inputs import Inputs
 from gym_demogrid.baselines.nets.network import Network, Percepts
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
@@ -67,9 +67,12 @@ class RecurrentAgent(Agent):
         Inputs(setup.observation_space)
         distribution_for(setup)
 
-    def network_inputs(self) -> Inputs:
-        space = self.setup.observation_space if self.recolouring is None else self.recolouring.recolourer(1).space
-        return Inputs(space, self.setup.first_format)
+    def make_network(self, actions: ActionDistribution, outputs: int, **options: Any) -> Network:
+        setup, s = self.setup, self.settings
+        space = setup.observation_space if self.recolouring is None else self.recolouring.recolourer(1).space
+        options |= {"cell_memory": s.cell_memory, "layout": setup.cell_layout}
+        inputs = Inputs(space, setup.first_format, channels_last=True)
+        return Network(inputs, actions, outputs, s.hidden_size, **options).to(s.device)
 
     @property
     def samples(self) -> bool:

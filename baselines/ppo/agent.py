@@ -11,16 +11,17 @@ from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.cloning.batches import DemoBatches
 from gym_demogrid.baselines.nets.actions import Gaussian, distribution_for
 from gym_demogrid.baselines.nets.fitting import largest_value, typical_episodes
-from gym_demogrid.baselines.nets.network import Network, has_fast_bfloat16
+from gym_demogrid.baselines.nets.network import has_fast_bfloat16
 from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent
 from gym_demogrid.baselines.nets.weights import RandomState
 from gym_demogrid.baselines.ppo.rollouts import Collector, Rollout
 from gym_demogrid.baselines.ppo.settings import PPOSettings
+from gym_demogrid.baselines.ppo.successes import OwnSuccesses, prize_of
 
-WARM_UP_RATE, WARM_UP_EPISODES = 3e-3, 8
+CLONING_RATE, CLONED_ALONE = 3e-3, 8  # The learning rate and the episodes, in an update that only clones.
 SHORTEST_FADE = 50_000  # Steps. Let go any sooner, and a critic that knows little leads it below its clone.
 DENSE_FLOOR = 1 / 8  # Where most steps pay, small advantages mean something.
-NEGLIGIBLE_WEIGHT = 3e-3  # Below it, cloning is not worth its time.
+LEAST_DEMO_WEIGHT, LEAST_OWN_WEIGHT = 3e-3, 0.05  # Below these, cloning is not worth its time.
 
 
 class DemoPPO(RecurrentAgent):
@@ -34,46 +35,61 @@ class DemoPPO(RecurrentAgent):
     advice = {"stuck": "Try a higher cloning_decay, so that it lets go of its teacher sooner."}
 
     def __init__(self, setup: Setup, **settings: Any) -> None:
-        super().__init__(setup, **settings)
+        super().__init__(setup, **{"recolour": setup.first_format} | settings)  # Format 1 had it unless told not to.
         torch.manual_seed(setup.seed)
         actions = distribution_for(setup)
         self.recolouring = setup.symmetries if self.settings.recolour else None
-        self.network = Network(self.network_inputs(), actions, actions.size + 1, self.settings.hidden_size, clones=True)
+        self.network = self.make_network(actions, actions.size + 1, clones=True)
         self.precise = bool(self.network.standardizers) or isinstance(actions, Gaussian)
         for parameter in self.network.output.parameters():  # A uniform policy and a value of 0.
             torch.nn.init.zeros_(parameter)
-        self.network.to(self.settings.device)
         self.network.mixed_precision = self.settings.bfloat16 and has_fast_bfloat16(self.network.device)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         network, batches = self.network, self._demo_batches()
-        s = self.settings.for_run(env.is_compiled, steps, len(batches.pieces) if batches else 0, self.precise)
+        pieces = len(batches.pieces) if batches else 0
+        s = self.settings.for_run(env.is_compiled, steps, pieces, self.precise, network.reads_images)
         self.chosen = {name: value for name, value in vars(s).items() if vars(self.settings)[name] is None}
         optimizer = torch.optim.Adam(network.parameters(), s.learning_rate, eps=1e-6, fused=True)
+        rehearser = torch.optim.Adam(network.parameters(), fused=True)  # PPO's noise must not set its step sizes.
         typical = typical_episodes(self.setup.demos if batches else None, self.setup, env, steps)
         self.fit_scales(typical)
         largest_reward = max(float(np.abs(episode.rewards).max()) for episode in typical)
         # Where rewards add up, as when every step pays, values would otherwise swamp the policy's share of the network.
         summed = 2 ** int(np.log2(max(largest_value(typical, s.gamma) / (largest_reward or 1), 1)))
-        collector = Collector(env.lanes(s.lanes), Memory(network, s.lanes, self.recolouring), largest_reward, summed)
         is_dense = np.concatenate([episode.rewards for episode in typical]).astype(bool).mean() > 0.5
+        prize = prize_of(typical) if batches and s.own_successes and not is_dense else None
+        successes = OwnSuccesses(typical, prize, s.lanes, s.longest_cloned, s.own_successes) if prize else None
+        memory = Memory(network, s.lanes, self.recolouring)
+        collector = Collector(env.lanes(s.lanes), memory, largest_reward, summed, successes)
         share, floor = -(-s.lanes // s.minibatches), s.advantage_floor * (DENSE_FLOOR if is_dense else 1)
         while collector.steps < steps:
-            if env.checkpoint(self, optimizer, collector, batches, RandomState(network.device), can_restart=True):
+            chance = RandomState(network.device)
+            if env.checkpoint(self, optimizer, rehearser, collector, batches, chance, can_restart=True):
                 collector.restart()
             if batches and not (self.updates or self.is_continued):
                 for update in range(s.warm_up):
-                    rate = WARM_UP_RATE * min(1, 2 * (1 - update / s.warm_up))
-                    self._descend(optimizer, batches.loss(network, WARM_UP_EPISODES), rate)
+                    rate = CLONING_RATE * min(1, 2 * (1 - update / s.warm_up))
+                    self._descend(optimizer, batches.loss(network, CLONED_ALONE), rate)
             rollout = collector.collect(s.rollout_length, s.gamma, s.gae_lambda)
+            own, failing = (successes.pieces(), 1 - successes.rate) if successes else ([], 0.0)
             left = 1 - env.progress
             guided = (1 - env.progress * min(steps / SHORTEST_FADE, 1)) ** s.cloning_decay if batches else 0.0
-            cloning_weight, entropy_weight = s.cloning_weight * guided, s.entropy_weight * (1 - guided)
+            # Its own successes fade as they grow common: cloning them would then only hold it where it is.
+            demo_weight, own_weight = s.cloning_weight * guided, s.cloning_weight * failing**3 * bool(own)
             for at, first in enumerate(list(range(0, s.lanes, share)) * s.epochs):
-                loss = self._ppo_loss(rollout.of_lanes(slice(first, first + share)), entropy_weight, floor)
-                if batches and cloning_weight > NEGLIGIBLE_WEIGHT and at % s.cloning_period == 0:
-                    loss = loss + cloning_weight * batches.loss(network, s.cloning_episodes)
+                lanes = rollout.of_lanes(slice(first, first + share))
+                loss = self._ppo_loss(lanes, s.entropy_weight * (1 - guided), floor)
+                if batches and at % s.cloning_period == 0 and demo_weight > LEAST_DEMO_WEIGHT:
+                    loss = loss + demo_weight * batches.loss(network, s.cloning_episodes)
+                if batches and (at + 1) % s.cloning_period == 0 and own_weight > LEAST_OWN_WEIGHT:
+                    loss = loss + own_weight * batches.loss(network, s.cloning_episodes, own)
                 self._descend(optimizer, loss, s.learning_rate * left)
+            if batches and own:
+                rehearsed = s.rehearsal * failing * s.lanes * s.rollout_length
+                for _ in range(int(rehearsed / (CLONED_ALONE * np.mean([len(piece) for piece in own])))):
+                    chosen = () if batches.rng.random() < guided / 4 else own
+                    self._descend(rehearser, batches.loss(network, CLONED_ALONE, chosen), CLONING_RATE * left)
             self.updates += 1
 
     def _demo_batches(self) -> DemoBatches | None:

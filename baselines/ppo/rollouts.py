@@ -9,6 +9,7 @@ from torch import Tensor
 from gym_demogrid.baselines.agent import TrainingLanes
 from gym_demogrid.baselines.nets.network import Percepts
 from gym_demogrid.baselines.nets.recurrent import Memory
+from gym_demogrid.baselines.ppo.successes import OwnSuccesses
 
 
 class Rollout(NamedTuple):
@@ -40,18 +41,23 @@ def advantages_of(
 class Collector:
     """The network's outputs are its policy's, and then a value."""
 
-    checkpointed = ("lanes", "memory", "observations", "ended", "reward_scale", "steps")
+    checkpointed = ("lanes", "memory", "observations", "ended", "reward_scale", "steps", "successes")
 
-    def __init__(self, lanes: TrainingLanes, memory: Memory, reward_scale: float, summed: int) -> None:
+    def __init__(
+        self, lanes: TrainingLanes, memory: Memory, reward_scale: float, summed: int, successes: OwnSuccesses | None
+    ) -> None:
         """Values stay near 1 in units of the largest reward so far, times how many such a return has `summed`."""
         self.lanes, self.network, self.memory = lanes, memory.network, memory
         self.reward_scale, self.summed, self.steps = reward_scale, summed, 0
+        self.successes = successes
         self.restart()
         self.network.fit_backgrounds(memory.percepts_of(self.observations))
 
     def restart(self) -> None:
         self.observations, self.ended = self.lanes.reset(), np.zeros(len(self.memory.actions), bool)
         self.memory.note(self.memory.actions, 0.0, restarted=~self.ended)
+        if self.successes is not None:
+            self.successes.restart()
 
     def collect(self, length: int, gamma: float, smoothing: float) -> Rollout:
         memory, first_state, distribution = self.memory, self.memory.state, self.network.actions
@@ -60,7 +66,10 @@ class Collector:
             outputs = memory.see(self.observations)
             drawn = distribution.sample(outputs[:, :-1])
             actions = distribution.within_bounds(drawn).cpu().numpy()
+            seen = self.observations
             self.observations, rewards, terminated, truncated = self.lanes.step(distribution.form.to_env(actions))
+            if self.successes is not None:
+                self.successes.note(seen, actions, rewards, terminated, self.ended)
             rows.append((memory.percepts, outputs, drawn.cpu().numpy(), rewards, terminated, self.ended))
             memory.note(actions, rewards, restarted=self.ended)
             self.ended = terminated | truncated

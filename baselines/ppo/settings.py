@@ -16,7 +16,9 @@ _PLENTY: dict[str, Any] = {
     "learning_rate": 2e-3,
     "cloning_episodes": 12,
     "warm_up": 0,
+    "rehearsal": 0.0,
 }
+_IMAGES = {"lanes": 64, "cloning_episodes": 4}  # Each step costs the network six times as much.
 _SCARCE: dict[str, Any] = {
     "lanes": 16,
     "rollout_length": 64,
@@ -25,6 +27,7 @@ _SCARCE: dict[str, Any] = {
     "gae_lambda": 0.95,
     "learning_rate": 1e-3,
     "cloning_episodes": 4,
+    "rehearsal": 4.0,
 }
 
 
@@ -38,8 +41,11 @@ class PPOSettings:
     cloning_episodes: int | None = ranged(None, 1)  # In each cloning term.
     cloning_period: int = ranged(2, 1)  # One minibatch in this many has a cloning term.
     longest_cloned: int | None = ranged(None, 1)  # Steps; longer demonstrations are cut into pieces.
+    own_successes: int = ranged(256, 0)  # Pieces of its latest ones, which it clones too.
+    rehearsal: float | None = ranged(None, 0)  # Steps of those cloned alone, for each step of a rollout that fails.
     symmetries: bool = True  # Apply those that the env declares to the demonstrations.
-    recolour: bool = True  # Name colours in order of first sight, where the env declares them interchangeable.
+    cell_memory: bool = True  # Where the observation is a grid or an image.
+    recolour: bool = False  # Name colours in order of first sight, where the env declares them interchangeable.
 
     lanes: int | None = ranged(None, 1, 4096)
     rollout_length: int | None = ranged(None, 1, 10_000)
@@ -61,10 +67,12 @@ class PPOSettings:
         """A `precise` policy reads measurements or gives amounts. That takes more updates, on more varied batches."""
         return self.longest_cloned or (32 if precise else 128)
 
-    def for_run(self, is_compiled: bool, steps: int, cloned_pieces: int, precise: bool = False) -> Any:
+    def for_run(
+        self, is_compiled: bool, steps: int, cloned_pieces: int, precise: bool = False, images: bool = False
+    ) -> Any:
         batch = steps // FEWEST_ROLLOUTS
         if is_compiled and batch >= _PLENTY["lanes"] * _PLENTY["rollout_length"]:
-            usual = _PLENTY
+            usual = _PLENTY | _IMAGES if images else _PLENTY
         else:
             length = min(_SCARCE["rollout_length"], max(batch, 8))
             lanes = min(max(batch // length, 2), _SCARCE["lanes"])

@@ -11,6 +11,7 @@ from gym_demogrid.baselines.action_forms import with_plain_actions
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
 from gym_demogrid.baselines.nets.actions import Categorical
 from gym_demogrid.baselines.nets.fitting import typical_episodes
+from gym_demogrid.baselines.nets.images import ResNetShape
 from gym_demogrid.baselines.nets.network import Network
 from gym_demogrid.baselines.nets.recurrent import Memory, RecurrentAgent, sequence_percepts, unroll
 from gym_demogrid.baselines.r2d3.actors import Actors
@@ -58,15 +59,8 @@ class R2D3(RecurrentAgent):
         torch.manual_seed(setup.seed)
         s, actions = self.settings, Categorical(setup.numbered_actions())
         self.demo_ratio = s.demo_ratio if setup.demos else 0.0
-        self.network = Network(
-            self.network_inputs(),
-            actions,
-            actions.size + 1,
-            s.hidden_size,
-            s.recurrent,
-            s.resnet_width,
-            s.resnet_blocks,
-        ).to(s.device)
+        resnet = ResNetShape(s.resnet_width, s.resnet_blocks)
+        self.network = self.make_network(actions, actions.size + 1, recurrent=s.recurrent, resnet=resnet)
 
     def learn(self, env: TrainingEnv, steps: int) -> None:
         s: R2D3Settings = self.settings

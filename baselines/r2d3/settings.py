@@ -16,8 +16,9 @@ class R2D3Settings:
     demo_copies: int = ranged(24, 0, 1000)  # Of each demonstration, under random symmetries that the env declares.
 
     hidden_size: int = ranged(128, 1, 4096)
-    resnet_width: int = ranged(8, 1, 256)  # Channels in the first stage.
-    resnet_blocks: int = ranged(1, 0, 8)  # In each stage.
+    cell_memory: bool = True  # Where the observation is a grid or an image.
+    resnet_width: int | None = ranged(None, 1, 256)  # Give either, and a ResNet reads the images.
+    resnet_blocks: int | None = ranged(None, 0, 8)
     device: str = "cpu"
 
     actors: int = ranged(128, 1, 256)
@@ -51,6 +52,7 @@ class R2D3Settings:
 PAPER: dict[str, Any] = {
     "demo_ratio": 1 / 256,
     "demo_copies": 0,
+    "cell_memory": False,
     "hidden_size": 512,
     "resnet_width": 16,
     "resnet_blocks": 2,

@@ -28,7 +28,7 @@ from gym_demogrid.demonstrators import demonstrator_on
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.lanes import Reset
 from gym_demogrid.recipes.fitting import Fitted
-from gym_demogrid.recipes.offers import symmetries_of
+from gym_demogrid.recipes.offers import cell_layout_of, symmetries_of
 from gym_demogrid.recipes.recipe import LIMIT
 from gym_demogrid.recipes.scoring import Score
 from gym_demogrid.recipes.statistics import Statistics
@@ -88,7 +88,8 @@ class _Running:
         teacher = partial(demonstrator_on, self.evaluator.env) if problem.evaluation.usual_script else None
         demos = self.fitted.demos if self.fitted and trial.contestant.gets_demos else None
         self.setup = Setup(problem.source, demos, trial.seed, problem.error_rate, symmetries_of(self.env), teacher)
-        self.setup = replace(self.setup, first_format=problem.first_format)
+        layout = problem.start.setup.cell_layout if problem.start else cell_layout_of(self.env)
+        self.setup = replace(self.setup, first_format=problem.first_format, cell_layout=layout)
         watched = problem.evaluation.usual_validation if problem.curve_episodes is None else problem.curve_episodes
         self.watched = problem.resets(trial.seed, Purpose.VALIDATION, watched)
         self.meter = Meter(problem.budget, problem.most_steps, self._watch, self._should_stop)

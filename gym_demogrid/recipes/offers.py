@@ -26,11 +26,6 @@ class CellLayout(NamedTuple):
 
 
 @runtime_checkable
-class HasCellLayout(Protocol):
-    cell_layout: CellLayout | None
-
-
-@runtime_checkable
 class HasOptimum(Protocol):
     max_steps: int
 
@@ -73,9 +68,8 @@ def symmetries_of(env: Env) -> Any:
 
 def cell_layout_of(env: Env) -> CellLayout | None:
     """It says nothing of meaning, so it holds under any wrapper that keeps the space."""
-    inner = env.unwrapped
-    holds = isinstance(inner, HasCellLayout) and env.observation_space == inner.observation_space
-    return inner.cell_layout if holds else None  # type: ignore[attr-defined]
+    grid = grid_inside(env)
+    return grid.observer.cell_layout if grid and env.observation_space == grid.observer.space else None
 
 
 def grid_inside(env: Env) -> "GridEnv | None":

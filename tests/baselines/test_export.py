@@ -17,7 +17,7 @@ from gym_demogrid.baselines.nets.recurrent import Memory
 from gym_demogrid.baselines.nets.weights import load_weights, weights_of
 from gym_demogrid.benchmarks import bench
 from gym_demogrid.data.source import Source
-from gym_demogrid.data.trees import leaves, stack
+from gym_demogrid.data.trees import leaves, pick, stack
 from helpers import python
 from own_envs import Reach
 
@@ -145,7 +145,10 @@ def test_onnx_acts_the_same(agent, seen, taken, settings):
 @pytest.mark.parametrize(("task", "mode"), [("RememberSensor", "onehot"), ("PushBlocks", "symbolic")])
 def test_onnx_names_colours_as_the_policy_does(task, mode):
     demos = collect_demos(f"DemoGrid-{task}-v0", 40, seed=0, obs_mode=mode)
-    settings, symmetries = {"recolour": True, "hidden_size": 16}, demos.source.make_env().unwrapped.symmetries()
+    settings, symmetries = (
+        {"recolour": True, "hidden_size": 16, "cell_memory": False},
+        demos.source.make_env().unwrapped.symmetries(),
+    )
     save_policy(
         "mine.policy",
         find_agent("bc-recurrent")(Setup(demos.source, symmetries=symmetries), **settings),
@@ -161,6 +164,23 @@ def test_onnx_names_colours_as_the_policy_does(task, mode):
         actions, state = session.run(None, {"observation": seen, "state": state, "previous_reward": memory.rewards})
         assert (actions == memory.actions).all() and state[:, :32] == pytest.approx(memory.state.numpy(), abs=1e-4)
     assert (state[:, 32:36] == memory.recolourer.legends).all() and state[:, 33].any()
+
+
+@pytest.mark.parametrize("mode", ["onehot", "pixels"])
+def test_onnx_carries_the_cell_memory(mode):
+    demos = collect_demos("DemoGrid-RememberSensor-v0", 3, seed=0, obs_mode=mode)
+    settings = {"bc-recurrent": {"hidden_size": 16, "updates": 1, "learning_rate": 1e-3}}
+    (run,) = bench(demos=demos, agents="bc-recurrent", seeds=1, settings=settings, eval_episodes=1, progress=False).runs
+    Path("mine.policy").write_bytes(run.policy)
+    export_policy("mine.policy", "mine.onnx")
+    session, policy = onnxruntime.InferenceSession("mine.onnx"), load_policy("mine.policy")
+    memory, state = Memory(policy.network, 3), np.zeros((3, 2 * 16 + 64 + 1), np.float32)
+    for step in range(10):
+        seen = stack(demos.source.observation_space, [pick(episode.observations, step) for episode in demos])
+        memory.actions = policy.choose(memory.see(seen))
+        given = seen if mode == "pixels" else {"observation": seen}
+        _, state = session.run(None, given | {"state": state, "previous_reward": memory.rewards})
+        assert state[:, :-1] == pytest.approx(memory.state.numpy(), abs=1e-4) and state[:, 32:-1].any()
 
 
 def test_a_policy_that_samples_does_so_at_the_same_odds():
@@ -193,8 +213,8 @@ def test_a_wrappers_statistics_go_into_both_formats(cli):
 def test_what_cannot_be_exported_is_refused(cli):
     env = gym.make("DemoGrid-WallSensor-v0", obs_mode="pixels")
     setup = Setup(Source.of(env), symmetries=env.unwrapped.symmetries())
-    for name in ("q", "demo-ppo"):
-        save_policy(f"{name}.policy", find_agent(name)(setup), name)
+    for name, settings in (("q", {}), ("demo-ppo", {"recolour": True})):
+        save_policy(f"{name}.policy", find_agent(name)(setup, **settings), name, settings)
     Path("taken.zip").write_text("mine")
     for line, message in [
         ("q.policy q.onnx", "neither"),

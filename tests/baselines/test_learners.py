@@ -131,7 +131,7 @@ def test_cloning_batches_line_up_and_their_loss_leaves_out_padding():
 def test_every_piece_is_cloned_equally_often():
     demos = Demos([counting_demos(1, length)[0] for length in range(1, 17)], CountingEnv())
     batches = DemoBatches(demos, None, None, 99, 0)
-    lengths = [len(episode) for _ in range(4000) for episode in batches._choose(4)]
+    lengths = [len(episode) for _ in range(4000) for episode in batches._choose(4, batches.pieces)]
     assert np.bincount(lengths)[1:] / 1000 == pytest.approx(np.ones(16), abs=0.15)
 
 
