@@ -17,7 +17,7 @@ SIDE = 220
 
 
 def frames(env_id, policy=None):
-    env = gym.make(env_id, render_mode="rgb_array")
+    env = gym.make(env_id, render_mode="rgb_array", **({"rooms": 3} if "Gauntlet" in env_id else {}))
     demos = collect_demos(env, 1, seed=0, policy=policy)
     for frame in replay_frames(demos, demos[0], env):
         picture = Image.fromarray(frame)

@@ -29,7 +29,7 @@ class DemoPPO(RecurrentAgent):
 
     Settings = PPOSettings  # type: ignore[assignment]
     needs_rewards = True  # Its network reads them, also while it clones.
-    usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(2, 8e-5, 1.6e-5)
+    usual_steps, usual_task_steps, pace = 500_000, 4_000_000, Pace(2, 8e-5, 2.8e-5)
     checkpointed = ("network", "updates")
     updates: int = 0
     advice = {"stuck": "Try a higher cloning_decay, so that it lets go of its teacher sooner."}

@@ -42,7 +42,7 @@ class PPOSettings:
     cloning_period: int = ranged(2, 1)  # One minibatch in this many has a cloning term.
     longest_cloned: int | None = ranged(None, 1)  # Steps; longer demonstrations are cut into pieces.
     own_successes: int = ranged(256, 0)  # Pieces of its latest ones, which it clones too.
-    rehearsal: float | None = ranged(None, 0)  # Steps of those cloned alone, for each step of a rollout that fails.
+    rehearsal: float | None = ranged(None, 0)  # Steps of those cloned after a rollout, in rollouts, if all fail.
     symmetries: bool = True  # Apply those that the env declares to the demonstrations.
     cell_memory: bool = True  # Where the observation is a grid or an image.
     recolour: bool = False  # Name colours in order of first sight, where the env declares them interchangeable.

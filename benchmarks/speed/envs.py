@@ -107,6 +107,11 @@ def batches(scale: float) -> Iterator[str]:
     slowest = _slowest(measured)
     for name in ("EnvPool", "XLand-MiniGrid"):
         yield "1,024 envs, slowest of the eight, view 7, symbolic: " + versus(measured, slowest, name, target=25)
+    sizes = {f"view {size}": LIKE_MINIGRID | {"view_size": size} for size in (11, 7)}
+    measured = rates({name: _native(slowest, 1024, calls, **kwargs) for name, kwargs in sizes.items()}, 3)
+    yield "1,024 envs, a wide window: " + versus(measured, "view 11", "view 7", target=0.5)
+    work = _native("DemoGrid-Gauntlet-v0", 1024, calls, **LIKE_MINIGRID)
+    yield f"1,024 Gauntlets, view 7, symbolic: {per_second(rates({'': work}, 2)[''])}"
     for count, mode, steps in [
         (1, "", 20_000),
         (16, "", 20_000),
