@@ -95,7 +95,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
         reward, terminated, truncated, success, stage = self._advance(move)
         if success and self.world.has_rooms:
             self.batch.lead_on()
-            *_, stage, _, reward, terminated, truncated, success = self.batch.agents.item(0)
+            *_, stage, _, reward, terminated, truncated, success = self.batch.agents[0].item()
         if terminated or truncated:
             self._legal_actions = 0
         if self.render_mode == "human":

@@ -26,6 +26,8 @@ class GridReader(nn.Module):
 
 
 class _Flat(nn.Linear):
+    """It reads a feature map in the order that policies of format 1 have."""
+
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.flatten(1))
 

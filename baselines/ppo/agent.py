@@ -20,6 +20,7 @@ from gym_demogrid.baselines.ppo.successes import OwnSuccesses, prize_of
 
 CLONING_RATE, CLONED_ALONE = 3e-3, 8  # The learning rate and the episodes, in an update that only clones.
 SHORTEST_FADE = 50_000  # Steps. Let go any sooner, and a critic that knows little leads it below its clone.
+SHORTEST_COUNTED = 8  # Steps. An update on shorter episodes takes no less time.
 DENSE_FLOOR = 1 / 8  # Where most steps pay, small advantages mean something.
 LEAST_DEMO_WEIGHT, LEAST_OWN_WEIGHT = 3e-3, 0.05  # Below these, cloning is not worth its time.
 
@@ -86,8 +87,8 @@ class DemoPPO(RecurrentAgent):
                     loss = loss + own_weight * batches.loss(network, s.cloning_episodes, own)
                 self._descend(optimizer, loss, s.learning_rate * left)
             if batches and own:
-                rehearsed = s.rehearsal * failing * s.lanes * s.rollout_length
-                for _ in range(int(rehearsed / (CLONED_ALONE * np.mean([len(piece) for piece in own])))):
+                batch_steps = CLONED_ALONE * max(sum(map(len, own)) / len(own), SHORTEST_COUNTED)
+                for _ in range(int(s.rehearsal * failing * s.lanes * s.rollout_length / batch_steps)):
                     chosen = () if batches.rng.random() < guided / 4 else own
                     self._descend(rehearser, batches.loss(network, CLONED_ALONE, chosen), CLONING_RATE * left)
             self.updates += 1

@@ -18,7 +18,7 @@ _PLENTY: dict[str, Any] = {
     "warm_up": 0,
     "rehearsal": 0.0,
 }
-_IMAGES = {"lanes": 64, "cloning_episodes": 4}  # Each step costs the network six times as much.
+_IMAGES: dict[str, Any] = {"lanes": 64, "cloning_episodes": 4}  # Each step costs the network six times as much.
 _SCARCE: dict[str, Any] = {
     "lanes": 16,
     "rollout_length": 64,

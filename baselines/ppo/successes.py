@@ -32,7 +32,7 @@ class OwnSuccesses:
         self.watched = np.arange(min(lanes, max(fitting // self.longest, 1)))
         self.most = min(most, max(fitting // min(piece_length, self.longest), 1))
         self.kept: list[Any] = []  # The observations, actions and rewards of each piece, oldest first.
-        self.rate = 0.0  # The share of late episodes that succeeded.
+        self.rate = 0.0  # The share of recent episodes that succeeded.
         self.restart()
 
     def restart(self) -> None:
