@@ -86,9 +86,9 @@ class DemoPPO(RecurrentAgent):
                 if batches and (at + 1) % s.cloning_period == 0 and own_weight > LEAST_OWN_WEIGHT:
                     loss = loss + own_weight * batches.loss(network, s.cloning_episodes, own)
                 self._descend(optimizer, loss, s.learning_rate * left)
-            if batches and own:
+            if batches and own_weight > LEAST_OWN_WEIGHT:
                 batch_steps = CLONED_ALONE * max(sum(map(len, own)) / len(own), SHORTEST_COUNTED)
-                for _ in range(int(s.rehearsal * failing * s.lanes * s.rollout_length / batch_steps)):
+                for _ in range(int(s.rehearsal * s.lanes * s.rollout_length / batch_steps)):
                     chosen = () if batches.rng.random() < guided / 4 else own
                     self._descend(rehearser, batches.loss(network, CLONED_ALONE, chosen), CLONING_RATE * left)
             self.updates += 1

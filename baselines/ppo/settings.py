@@ -16,6 +16,7 @@ _PLENTY: dict[str, Any] = {
     "learning_rate": 2e-3,
     "cloning_episodes": 12,
     "warm_up": 0,
+    "own_successes": 256,
     "rehearsal": 0.0,
 }
 _IMAGES: dict[str, Any] = {"lanes": 64, "cloning_episodes": 4}  # Each step costs the network six times as much.
@@ -27,7 +28,7 @@ _SCARCE: dict[str, Any] = {
     "gae_lambda": 0.95,
     "learning_rate": 1e-3,
     "cloning_episodes": 4,
-    "rehearsal": 4.0,
+    "own_successes": 2048,  # It rehearses them, and would learn fewer by heart.
 }
 
 
@@ -41,8 +42,8 @@ class PPOSettings:
     cloning_episodes: int | None = ranged(None, 1)  # In each cloning term.
     cloning_period: int = ranged(2, 1)  # One minibatch in this many has a cloning term.
     longest_cloned: int | None = ranged(None, 1)  # Steps; longer demonstrations are cut into pieces.
-    own_successes: int = ranged(256, 0)  # Pieces of its latest ones, which it clones too.
-    rehearsal: float | None = ranged(None, 0)  # Steps of those cloned after a rollout, in rollouts, if all fail.
+    own_successes: int | None = ranged(None, 0)  # Pieces of its latest ones, which it clones too.
+    rehearsal: float | None = ranged(None, 0)  # Rollouts' worth of those, cloned after each rollout.
     symmetries: bool = True  # Apply those that the env declares to the demonstrations.
     cell_memory: bool = True  # Where the observation is a grid or an image.
     recolour: bool = False  # Name colours in order of first sight, where the env declares them interchangeable.
@@ -80,6 +81,7 @@ class PPOSettings:
             rate = _SCARCE["learning_rate"] * lanes * length / (_SCARCE["lanes"] * _SCARCE["rollout_length"])
             warm_up = min(max(3 * cloned_pieces, 600 if precise else 150), 1000)
             usual = _SCARCE | {"lanes": lanes, "rollout_length": length, "warm_up": warm_up, "learning_rate": rate}
+            usual["rehearsal"] = 0.0 if precise else 2.0
         # Where the reward is flat around a good policy, a bonus for entropy would blur it until it failed.
         usual = usual | {"longest_cloned": self.piece_length(precise), "entropy_weight": 0.0 if precise else 0.02}
         return replace(self, **{name: value for name, value in usual.items() if vars(self)[name] is None})

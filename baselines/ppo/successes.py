@@ -11,8 +11,8 @@ from gym_demogrid.data.trees import join, leaves, pick, pick_rows
 
 MOST_BYTES = 2**28  # Of observations, in running episodes and again in kept ones.
 SLACK = 200  # Steps that a success may take beyond the longest demonstration.
-REMEMBERED = 200  # Episodes, in the rate of success.
-TAKEN = 4  # From one rollout.
+REMEMBERED = 50  # Episodes at least, in the rate of success.
+FEWEST_ROLLOUTS = 64  # That the kept ones come from.
 
 
 def prize_of(demos: Sequence[Episode]) -> float | None:
@@ -52,7 +52,7 @@ class OwnSuccesses:
 
     def pieces(self) -> list[Episode]:
         """Call it after each rollout. The latest take the places of the oldest: the shortest would be lucky guesses."""
-        for length, stop, lane in self._ended[-TAKEN:]:
+        for length, stop, lane in self._ended[-max(self.most // FEWEST_ROLLOUTS, 1) :]:
             episode = Episode(*join([pick(step, slice(lane, lane + 1)) for step in self.steps[stop - length : stop]]))
             self.kept += [(p.observations, p.actions, p.rewards) for p in pieces_of(episode, self.piece_length)]
         self.steps, self.kept, self._ended = self.steps[-self.longest :], self.kept[-self.most :], []

@@ -107,7 +107,8 @@ def test_a_grid_is_read_the_same_with_its_channels_first():
     grid, outputs = torch.randint(-2, 6, (5, 4, 4, 2), generator=torch.Generator().manual_seed(0)), []
     for values in (grid, grid.permute(0, 3, 1, 2)):
         torch.manual_seed(0)
-        outputs.append(Cells(spaces.Box(-2, 5, values.shape[1:], np.int8), 3, False)(values.flatten(1).float(), None))
+        reader = Cells(spaces.Box(-2, 5, values.shape[1:], np.int8), 3, False)
+        outputs.append(reader(values.flatten(1).float(), None)[0])
     assert torch.equal(*outputs) and len(outputs[0].unique()) == 15
 
 

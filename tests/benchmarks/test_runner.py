@@ -194,10 +194,10 @@ def test_a_reloaded_demo_ppo_renames_colours_as_it_did_in_training():
 
     for recolour in (True, False):
         kwargs = {
-            "steps": 9000,
+            "steps": 600,
             "demo_episodes": 2,
             "eval_episodes": 1,
-            "settings": {"demo-ppo": {"recolour": recolour}},
+            "settings": {"demo-ppo": {"recolour": recolour, "warm_up": 5}},
         }
         bench(env.spec.id, "demo-ppo", 1, out=str(recolour), **kwargs, **QUICK)
         policy = load_policy(next(Path(str(recolour)).rglob("*.policy")))
