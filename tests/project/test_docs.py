@@ -2,8 +2,10 @@ import re
 import runpy
 import shlex
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import layouts
@@ -86,3 +88,20 @@ def test_the_table_of_public_tasks_is_that_of_the_committed_rows():
     lines, _ = runpy.run_path(str(ROOT / "docs/outside_table.py"))["table"](ROOT / "docs/results/outside.csv")
     assert len(lines) == 14 and "\n".join(lines) in (ROOT / "docs/outside.md").read_text(encoding="utf-8")
     assert "\n".join(lines[:12]) in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_tables_of_results_are_those_of_the_committed_rows():
+    script = runpy.run_path(str(ROOT / "docs/result_tables.py"))
+    for page, tables in script["TABLES"].items():
+        for make in tables:
+            assert f"\n{make()}\n\n" in (ROOT / page).read_text(encoding="utf-8") + "\n"
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    for name, ranged in (("off-the-shelf", True), ("corrections", False)):
+        returns = defaultdict(list)
+        for run in script["rows"](name):
+            returns[run["env"], run["agent"], run["condition"], run["budget"]].append(float(run["mean_return"]))
+        for group, values in returns.items():
+            shown = (
+                "| {0:z.{3}f} ({1:z.{3}f} to {2:z.{3}f}) |" if ranged and np.ptp(values) > 0.05 else "| {0:z.{3}f} |"
+            )
+            assert any(shown.format(np.mean(values), min(values), max(values), n) in page for n in range(3)), group
