@@ -87,7 +87,7 @@ class TrainingEnv(Protocol):
     def lanes(self, count: int) -> TrainingLanes:
         """Many envs on the same budget."""
 
-    def vector(self, count: int) -> "gym.vector.VectorEnv[Any, Any, Any]":
+    def vector(self, count: int) -> gym.vector.VectorEnv[Any, Any, Any]:
         """The same as a Gymnasium vector env, with infos, and the autoreset that is usual in its version."""
 
     def remote_lanes(self, count: int) -> Callable[[], TrainingLanes]:

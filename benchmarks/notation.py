@@ -36,7 +36,7 @@ def value(text: str) -> Any:
         return number
     try:
         return WORDS[text.lower()] if text.lower() in WORDS else ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return text
 
 

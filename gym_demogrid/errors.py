@@ -77,7 +77,7 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         hint = f'pip install ".[{extra}]"'
         if extra == "imitation":
-            hint += ' (or, to stay on Gymnasium 1.x: pip install ".[baselines]" && pip install --no-deps imitation)'
+            hint += " && pip install --no-deps imitation"
         raise MissingExtraError(
             f"this needs {error.name}, which is not installed. In your gym-demogrid clone, run: {hint}"
         ) from error

@@ -76,7 +76,7 @@ class DemoBatches:
         episodes = [pieces[place] for place in places]
         if self.symmetries is not None:
             numbers = self.rng.integers(len(self.symmetries), size=count).tolist()
-            episodes = list(map(self.symmetries.apply, episodes, numbers))
+            episodes = list(map(self.symmetries.apply, episodes, numbers, strict=True))
         if self.recolouring is None:
             return episodes
         return [replace(e, observations=self.recolouring.recolourer(1)(e.observations)) for e in episodes]

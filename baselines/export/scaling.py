@@ -27,7 +27,7 @@ class Scaling(NamedTuple):
     wrappers: list[str]  # Those that its user must still apply.
 
     @classmethod
-    def of(cls, source: Source) -> "Scaling":
+    def of(cls, source: Source) -> Scaling:
         names = [name for name, _ in source.wrappers]
         last = [(name, kwargs) for name, kwargs in source.wrappers if name not in _LEAVE_OBSERVATIONS][-1:]
         places = [place for place in source.statistics if place.startswith("obs_rms")]

@@ -25,7 +25,7 @@ class Percepts(NamedTuple):
     previous_rewards: Tensor
     ends: Tensor | None = None  # Where a sequence holds an episode's last observation, and runs on into the next.
 
-    def part(self, index: Any) -> "Percepts":
+    def part(self, index: Any) -> Percepts:
         observations = {name: part[index] for name, part in self.observations.items()}
         ends = None if self.ends is None else self.ends[index]
         return Percepts(observations, self.previous_actions[index], self.previous_rewards[index], ends)
@@ -34,8 +34,7 @@ class Percepts(NamedTuple):
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # Older torch cannot say.
-    return device.type == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return device.type == "cpu" and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 @torch.no_grad()

@@ -1,6 +1,5 @@
 """The algorithms of stable-baselines3 and sb3-contrib as agents."""
 
-import inspect
 from typing import Any, ClassVar
 
 import stable_baselines3
@@ -17,6 +16,7 @@ from gym_demogrid.baselines.off_the_shelf import arguments
 from gym_demogrid.baselines.off_the_shelf.forms import FormedEnv, Forms, Sb3Policy, is_kind_of
 from gym_demogrid.data.trees import own_copy
 from gym_demogrid.errors import DemoGridError, one_of
+from gym_demogrid.recipes.naming import signature_of
 from gym_demogrid.seeding import globals_kept
 from gym_demogrid.wrappers.sb3 import PrioritizedDQN
 from gym_demogrid.wrappers.sb3.pupil import note_weights
@@ -30,7 +30,7 @@ def parameters_of(algorithm: Any) -> dict[str, Any]:
     """With their defaults. A subclass that passes `**kwargs` on has its base's too."""
     found: dict[str, Any] = {}
     for base in (base for base in algorithm.__mro__ if "__init__" in vars(base)):
-        own = inspect.signature(base.__init__).parameters
+        own = signature_of(base.__init__).parameters
         found = {name: each.default for name, each in own.items()} | found
         if all(each.kind is not each.VAR_KEYWORD for each in own.values()):
             break

@@ -22,7 +22,7 @@ class Rollout(NamedTuple):
     advantages: Tensor
     returns: Tensor
 
-    def of_lanes(self, lanes: slice) -> "Rollout":
+    def of_lanes(self, lanes: slice) -> Rollout:
         percepts = self.percepts.part((slice(None), lanes))
         return Rollout(percepts, self.first_state[lanes], *(part[:, lanes] for part in self[2:]))
 

@@ -29,7 +29,7 @@ class Perceptrons(nn.Module):
 
     def layers_in(self, vector: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each layer's matrices and biases, as views of a vector like `weights`."""
-        parts = list(map(Tensor.view, vector.split(list(map(math.prod, self.shapes))), self.shapes))
+        parts = list(map(Tensor.view, vector.split(list(map(math.prod, self.shapes))), self.shapes, strict=True))
         return list(zip(parts[::2], parts[1::2], strict=True))
 
     def forward(self, inputs: Tensor) -> Tensor:

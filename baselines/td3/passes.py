@@ -77,6 +77,6 @@ class Passes:
         weights, rounded, slopes = map(_array, (self.weights, self.rounded, self.slopes))
         kernels.adam(weights, rounded, slopes, self.moments, self.steps, rate, decay)
 
-    def follow(self, leader: "Passes", share: float) -> None:
+    def follow(self, leader: Passes, share: float) -> None:
         self.weights.lerp_(leader.weights, share)
         self.refresh()

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def of(cls, scores: Sequence[float] | np.ndarray, resamples: int, rng: np.random.Generator) -> "Sample":
+    def of(cls, scores: Sequence[float] | np.ndarray, resamples: int, rng: np.random.Generator) -> Sample:
         return cls(np.sort(scores), np.vstack([np.ones(len(scores)), draw_counts(len(scores), resamples, rng)]))
 
 

@@ -62,7 +62,7 @@ class Estimate(NamedTuple):
             return f"{mean} [{low}, {high}]"
         return f"{mean} (every seed)" if low == high else f"{mean} (range {low} to {high})"
 
-    def above(self, other: "Estimate") -> bool:
+    def above(self, other: Estimate) -> bool:
         """Whether the two are apart, by more than rounding, with this one on top."""
         return self.low > other.high and not math.isclose(self.low, other.high, abs_tol=1e-12)
 

@@ -56,7 +56,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--from-env", action="store_true", help="take rewards and terminations from a classic control env")
 
 
-def read_demos(places: list[str], arguments: argparse.Namespace) -> "Demos":
+def read_demos(places: list[str], arguments: argparse.Namespace) -> Demos:
     """One demonstration file or Minari dataset, or any number of tables, with an account of how those were read."""
     from gym_demogrid.benchmarks.planning.foreign import import_for_recipe
     from gym_demogrid.data.demos import as_demos
@@ -75,7 +75,7 @@ def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     add_options(parser, *names_for(Use.RECIPE))
 
 
-def recipe_of(arguments: argparse.Namespace, env: str | None, known: "Source | None" = None) -> "Recipe":
+def recipe_of(arguments: argparse.Namespace, env: str | None, known: Source | None = None) -> Recipe:
     """`known` fills in what the arguments leave out."""
     from gym_demogrid.recipes.rebuilding import rebuild
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gym_demogrid.recipes.recipe import Recipe
 
 
-def recipe_for(options: argparse.Namespace, policy: Any) -> "Recipe":
+def recipe_for(options: argparse.Namespace, policy: Any) -> Recipe:
     """A saved policy brings its wrappers, and their statistics."""
     from gym_demogrid.baselines.policies import trained_on
 

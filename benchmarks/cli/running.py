@@ -30,7 +30,7 @@ def _new_folder() -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def conclude(results: "Results") -> int:
+def conclude(results: Results) -> int:
     out = Path(str(results.plan.options.out))
     results.show()
     if results.reused:

@@ -39,7 +39,7 @@ def _travelling_modules() -> Iterator[ModuleType]:
             yield module
 
 
-def run_on_ray(trials: list[Trial], address: str) -> Generator[tuple[Trial, Any], None, None]:
+def run_on_ray(trials: list[Trial], address: str) -> Generator[tuple[Trial, Any]]:
     """Yield each trial with its run, or with the error if it could not be carried out. Order varies."""
     with ExitStack() as cleanup:
         joined_before, ray = require("ray", "ray").is_initialized(), connect(address)

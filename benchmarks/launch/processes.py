@@ -69,7 +69,7 @@ def _status_in(path: Path, number: int) -> Status:
 
 def run_in_processes(
     trials: dict[Trial, Path | None], workers: int, watch: Watch | None = None
-) -> Generator[tuple[Trial, Any], None, None]:
+) -> Generator[tuple[Trial, Any]]:
     """Yield each trial with its run, or with the error if its process died. Order varies.
 
     Each worker is a pool of its own, because a death breaks a whole pool. The trials are sent to it once, together,

@@ -28,7 +28,7 @@ class Status(NamedTuple):
     mean_return: float  # At the last point of its curve that has one.
 
     @classmethod
-    def of(cls, meter: Meter) -> "Status":
+    def of(cls, meter: Meter) -> Status:
         latest = next((point.mean_return for point in reversed(meter.curve) if point.episodes), math.nan)
         return cls(min(meter.spent / (meter.budget.amount or 1), 1.0), meter.steps, latest)
 
@@ -54,7 +54,7 @@ class Watch:
         self._task, self._started = self._bar.add_task(""), time.monotonic()
         self._stop, self._thread = threading.Event(), threading.Thread(target=self._tick, daemon=True)
 
-    def __enter__(self) -> "Watch":
+    def __enter__(self) -> Watch:
         self._thread.start()
         return self
 

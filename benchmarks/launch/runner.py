@@ -91,7 +91,7 @@ def _rounds(plan: Plan, results: Callable[[], Results]) -> Iterator[list[Trial]]
 
 def _run_all(
     waiting: dict[Trial, Path | None], options: Options, workers: int | None, watch: Watch
-) -> Generator[tuple[Trial, Run], None, None]:
+) -> Generator[tuple[Trial, Run]]:
     if options.debug or not waiting:
         meters: dict[Trial, Meter] = {}
         watch.under_way = lambda: {trial: Status.of(meter) for trial, meter in list(meters.items())}

@@ -289,10 +289,10 @@ class Options:
     study_folder: Path = Path()  # Where the paths of policies start from.
 
     @classmethod
-    def of(cls, use: Use, **given: Any) -> "Options":
+    def of(cls, use: Use, **given: Any) -> Options:
         return cls(**checked(use, given))
 
-    def changed(self, **changes: Any) -> "Options":
+    def changed(self, **changes: Any) -> Options:
         """The values must be checked. A budget in one unit replaces a budget in the other."""
         unset: dict[str, Any] = {"steps": None, "episodes": None} if {"steps", "episodes"} & set(changes) else {}
         return replace(self, **{**unset, **changes}) if changes else self

@@ -77,7 +77,7 @@ def _check_inputs_survive(folder: Path, inputs: Iterable[Path]) -> None:
             )
 
 
-def write_results(results: "Results", folder: Path, tensorboard: bool) -> None:
+def write_results(results: Results, folder: Path, tensorboard: bool) -> None:
     """The rows go first, so that nothing after them can cost them."""
 
     def write(name: str | Path, content: str | bytes) -> None:

@@ -48,7 +48,7 @@ def versions() -> str:
     return ", ".join([f"Python {platform.python_version()}", *found])
 
 
-def _draw(results: "Results") -> tuple[dict[str, bytes], bool]:
+def _draw(results: Results) -> tuple[dict[str, bytes], bool]:
     """The figures, and whether any may be left out."""
     wanted: list[tuple[str, Any, Any]] = [
         (f"sweep-{at}", sweep_curves, sweep) for at, sweep in enumerate(results.sweeps, 1)
@@ -67,7 +67,7 @@ def _draw(results: "Results") -> tuple[dict[str, bytes], bool]:
     return figures, False
 
 
-def render_report(results: "Results") -> Report:
+def render_report(results: Results) -> Report:
     figures, cut_short = _draw(results)
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

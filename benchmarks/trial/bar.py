@@ -16,7 +16,7 @@ class Bar(NamedTuple):
     least: float
 
     @classmethod
-    def of(cls, given: Any) -> "Bar":
+    def of(cls, given: Any) -> Bar:
         match = re.fullmatch(r"\s*(return|success)\s*>=\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*(%?)\s*", str(given).lower())
         if not match or (match[3] and match[1] == "return"):
             raise DemoGridError(f"solved must be as in 'return>=475' or 'success>=0.9'; got {given!r}")

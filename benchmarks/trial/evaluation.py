@@ -37,7 +37,7 @@ class Evaluator:
         self._lanes: dict[int, Lanes] = {}
 
     @classmethod
-    def of(cls, problem: Problem, statistics: Statistics) -> "Evaluator":
+    def of(cls, problem: Problem, statistics: Statistics) -> Evaluator:
         return cls(problem.recipe.for_evaluation, statistics, problem.longest_episode, problem.evaluation.follows_seeds)
 
     def _make_env(self) -> Env:

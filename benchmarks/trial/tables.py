@@ -20,7 +20,7 @@ class TableForm:
         self._player: Simulator | None = None
 
     @classmethod
-    def of(cls, env: Env, rule: SuccessRule) -> "TableForm | None":
+    def of(cls, env: Env, rule: SuccessRule) -> TableForm | None:
         """None unless the tables give just what the env gives."""
         inner = compiled_form(env)
         same = isinstance(inner, TableEnv) and inner.obs_mode == "index" and rule.text is None

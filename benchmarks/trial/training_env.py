@@ -40,7 +40,7 @@ class MeteredLanes:
         self.stepped = np.zeros_like(lanes.ended)  # In the present episode.
 
     @classmethod
-    def remote(cls, recipe: Recipe, seeds: range) -> "MeteredLanes":
+    def remote(cls, recipe: Recipe, seeds: range) -> MeteredLanes:
         return cls(make_lanes(recipe.make, len(seeds), recipe.success), Tally(), lambda count: seeds)
 
     def reset(self) -> Any:

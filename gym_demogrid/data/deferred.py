@@ -18,7 +18,7 @@ from gym_demogrid.errors import DemoFileError
 
 HELD_BYTES = 2**26  # Demonstrations up to this size are simply held in memory.
 _by_path = ContextVar("by_path", default=False)
-_latest: list[tuple["Deferred", Any]] = []
+_latest: list[tuple[Deferred, Any]] = []
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def _read(place: Place, unpack: Callable[[bytearray], Any]) -> Any:
         raise DemoFileError(f"{place.name} is damaged: {error}. `demogrid convert --salvage` copies the rest") from None
 
 
-def _converted(convert: Callable[[Any], Any], original: "Deferred") -> Any:
+def _converted(convert: Callable[[Any], Any], original: Deferred) -> Any:
     return convert(original.read())
 
 
@@ -86,10 +86,10 @@ class Deferred:
         self.rows, self._load, self.place = rows, load, place
 
     @classmethod
-    def at(cls, place: Place, rows: int, unpack: Callable[[bytearray], Any]) -> "Deferred":
+    def at(cls, place: Place, rows: int, unpack: Callable[[bytearray], Any]) -> Deferred:
         return cls(rows, partial(_read, place, unpack), place)
 
-    def mapped(self, convert: Callable[[Any], Any], rows: int) -> "Deferred":
+    def mapped(self, convert: Callable[[Any], Any], rows: int) -> Deferred:
         return Deferred(rows, partial(_converted, convert, self))
 
     def read_to_keep(self) -> Any:
@@ -109,5 +109,5 @@ class Deferred:
         _latest[:] = [(self, values)]
         return values
 
-    def __deepcopy__(self, memo: Any) -> "Deferred":
+    def __deepcopy__(self, memo: Any) -> Deferred:
         return self

@@ -46,14 +46,14 @@ class Demos(Sequence[Episode]):
             self._episodes = [as_if_recorded(each, self.source, time_limit(source)) for each in self._episodes]
 
     @classmethod
-    def unchecked(cls, episodes: Iterable[Episode], source: Source) -> "Demos":
+    def unchecked(cls, episodes: Iterable[Episode], source: Source) -> Demos:
         """Of episodes that are known to fit."""
         demos = cls([], source)
         demos._episodes = list(episodes)
         return demos
 
     @classmethod
-    def from_arrays(cls, env: EnvName | gym.Env[Any, Any] | None = None, **given: Any) -> "Demos":
+    def from_arrays(cls, env: EnvName | gym.Env[Any, Any] | None = None, **given: Any) -> Demos:
         """From `observations`, `actions`, and any of the other columns and options of docs/importing.md.
 
         With an `env` of None, the spaces are taken from the arrays.
@@ -63,14 +63,14 @@ class Demos(Sequence[Episode]):
         return cls.unchecked(*import_arrays(env, given)[:2])
 
     @classmethod
-    def from_file(cls, path: FilePath, env: EnvName | gym.Env[Any, Any] | None = None, **options: Any) -> "Demos":
+    def from_file(cls, path: FilePath, env: EnvName | gym.Env[Any, Any] | None = None, **options: Any) -> Demos:
         """From arrays or a table that something else wrote, or a folder of such files. See docs/importing.md."""
         from gym_demogrid.data.tables import Reading, import_files
 
         return cls.unchecked(*import_files([path], env, Reading(**options))[:2])
 
     @classmethod
-    def load(cls, path: FilePath, *, salvage: bool = False) -> "Demos":
+    def load(cls, path: FilePath, *, salvage: bool = False) -> Demos:
         """Read a demonstration file. With `salvage`, read the whole episodes of a damaged one.
 
         The observations of a large file stay on disk, and are read an episode at a time.
@@ -111,8 +111,8 @@ class Demos(Sequence[Episode]):
     @overload
     def __getitem__(self, index: int) -> Episode: ...
     @overload
-    def __getitem__(self, index: slice) -> "Demos": ...
-    def __getitem__(self, index: int | slice) -> "Episode | Demos":
+    def __getitem__(self, index: slice) -> Demos: ...
+    def __getitem__(self, index: int | slice) -> Episode | Demos:
         if isinstance(index, slice):
             return self.unchecked(self._episodes[index], self.source)
         return self._episodes[index]
@@ -123,30 +123,30 @@ class Demos(Sequence[Episode]):
     def __repr__(self) -> str:
         return f"Demos({len(self):,} episodes, {self.total_steps:,} steps, from {self.source})"
 
-    def filter(self, keep: Callable[[Episode], Any]) -> "Demos":
+    def filter(self, keep: Callable[[Episode], Any]) -> Demos:
         return self.unchecked(filter(keep, self), self.source)
 
-    def split(self, fraction: float, seed: int | None = 0) -> tuple["Demos", "Demos"]:
+    def split(self, fraction: float, seed: int | None = 0) -> tuple[Demos, Demos]:
         """A random `fraction` of the episodes, and the rest. Each part keeps the recorded order."""
         count = round(probability("fraction", fraction) * len(self))
         ranks = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0)).permutation(len(self))
         first, rest = ([self[int(at)] for at in np.flatnonzero(mask)] for mask in (ranks < count, ranks >= count))
         return self.unchecked(first, self.source), self.unchecked(rest, self.source)
 
-    def merge(self, *others: "Demos") -> "Demos":
+    def merge(self, *others: Demos) -> Demos:
         for other in others:
             self.source.check_same(other.source, "cannot merge these demonstrations")
         source = replace(self.source, lossy=True) if any(other.source.lossy for other in others) else self.source
         return self.unchecked((episode for demos in (self, *others) for episode in demos), source)
 
-    def __add__(self, other: "Demos") -> "Demos":
+    def __add__(self, other: Demos) -> Demos:
         return self.merge(other)
 
     @property
     def has_rewards(self) -> bool:
         return all(episode.rewards is not None for episode in self)
 
-    def taught(self) -> "Demos":
+    def taught(self) -> Demos:
         """What there is to clone: each stretch in which the demonstrator acted, as an episode of its own."""
         if all(episode.actors is None for episode in self):
             return self
@@ -156,7 +156,7 @@ class Demos(Sequence[Episode]):
             raise DemoGridError("there is nothing to clone: a policy took every step of these episodes")
         return Demos.unchecked(parts, self.source)
 
-    def with_next_observations(self) -> "Demos":
+    def with_next_observations(self) -> Demos:
         """See `Episode.with_next_observations`."""
         return self.unchecked((whole for e in self if (whole := e.with_next_observations()) is not None), self.source)
 
@@ -197,7 +197,7 @@ class Demos(Sequence[Episode]):
         allow_pickle: bool = False,
         success: Any = None,
         ends: str | None = None,
-    ) -> "Demos":
+    ) -> Demos:
         """From imitation's trajectories, which do not say what env they are from.
 
         A path to an .npz is read without pickle. Any other is read by imitation, which can run code from the
@@ -212,7 +212,7 @@ class Demos(Sequence[Episode]):
         return minari_exchange.export_dataset(self.source, self, dataset_id)
 
     @classmethod
-    def from_minari(cls, dataset_id: str, *, env: gym.Env[Any, Any] | None = None) -> "Demos":
+    def from_minari(cls, dataset_id: str, *, env: gym.Env[Any, Any] | None = None) -> Demos:
         """From a local Minari dataset. `env` supplies the spaces if the dataset does not record them."""
         demos = cls(*minari_exchange.import_dataset(dataset_id, env))
         if demos.source.lossy:
@@ -220,7 +220,7 @@ class Demos(Sequence[Episode]):
         return demos
 
 
-def as_demos(demos: "Demos | FilePath") -> Demos:
+def as_demos(demos: Demos | FilePath) -> Demos:
     """From a `Demos`, a file's path, or "minari:DATASET_ID"."""
     if isinstance(demos, str) and demos.startswith(MINARI):
         return Demos.from_minari(demos.removeprefix(MINARI))

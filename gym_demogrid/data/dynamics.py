@@ -32,7 +32,7 @@ class Dynamics:
         self._env.render_mode = None
 
     @classmethod
-    def of(cls, env: Env | None) -> "Dynamics | None":
+    def of(cls, env: Env | None) -> Dynamics | None:
         if env is None or altering_layers(env):
             return None
         kind = type(env.unwrapped)

@@ -49,20 +49,20 @@ class Episode:
         first: Any = seen if type(seen) is np.ndarray else next(iter(leaves(seen)), None)
         return len(first) if isinstance(first, list) or getattr(first, "shape", None) else len(self) + 1
 
-    def changed(self, **changes: Any) -> "Episode":
+    def changed(self, **changes: Any) -> Episode:
         """As `dataclasses.replace`, but it leaves observations on disk."""
         values = (
             {name: getattr(self, name) for name in FIELDS[1:]} | {"observations": vars(self)["observations"]} | changes
         )
         return (StoredEpisode if isinstance(values["observations"], Deferred) else Episode)(**values)
 
-    def mapped(self, convert: Callable[[Any], Any], rows: int | None = None) -> "Episode":
+    def mapped(self, convert: Callable[[Any], Any], rows: int | None = None) -> Episode:
         """With converted observations. Those on disk are converted when they are read."""
         if self.deferred is None:
             return self.changed(observations=convert(self.observations))
         return self.changed(observations=self.deferred.mapped(convert, rows or self.deferred.rows))
 
-    def with_next_observations(self) -> "Episode | None":
+    def with_next_observations(self) -> Episode | None:
         """Only the steps that a TD target can be made of, if there are any.
 
         A step that terminates needs no next observation, so its own fills that place.
@@ -76,7 +76,7 @@ class Episode:
         earlier = {name: None if (v := getattr(self, name)) is None else pick(v, slice(-1)) for name in _OF_STEPS}
         return self.changed(**earlier, truncated=False, infos=self.infos[:-1])
 
-    def part(self, start: int, stop: int) -> "Episode":
+    def part(self, start: int, stop: int) -> Episode:
         """Some of its steps, with no seed to replay them from. It keeps the whole's success."""
         steps = {
             name: None if (v := getattr(self, name)) is None else pick(v, slice(start, stop)) for name in _OF_STEPS
@@ -127,7 +127,7 @@ class Episode:
         if not isinstance(self.infos, list) or (self.infos and len(self.infos) != steps + 1):
             raise DemoGridError(f"infos must be an empty list, or a list of {steps + 1} dicts")
         values = self.terminated, self.truncated, self.seed, self.options, self.success, self.origin
-        if not all(map(isinstance, values, _FIELD_TYPES.values())):
+        if not all(map(isinstance, values, _FIELD_TYPES.values(), strict=True)):
             name = next(name for name, kind in _FIELD_TYPES.items() if not isinstance(getattr(self, name), kind))
             raise DemoGridError(f"{name} cannot be a {type(getattr(self, name)).__name__}")
         if self.seed is not None and self.seed < 0:

@@ -123,7 +123,7 @@ def _episode(trajectory: Any, source: Source) -> Episode:
     try:
         tree = map_space(lambda leaf: leaf, source.observation_space)
         observations = map_leaves(_in_dtype, tree, types.maybe_unwrap_dictobs(trajectory.obs))
-    except (LookupError, ValueError, TypeError):
+    except LookupError, ValueError, TypeError:
         raise DemoGridError(f"the trajectories' observations are not from {source.observation_space}") from None
     rewards = np.asarray(trajectory.rews, np.float64) if isinstance(trajectory, types.TrajectoryWithRew) else None
     return Episode(observations, _in_dtype(source.action_space, trajectory.acts), rewards)

@@ -29,7 +29,7 @@ def _folder(dataset_id: str) -> Path:
     minari = require("minari", "minari")
     try:
         minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise DemoGridError(f"{dataset_id!r} is not a Minari id, which looks like mine/maze-v0") from None
     return minari.storage.get_dataset_path(dataset_id)
 
@@ -43,7 +43,7 @@ def _spec(source: Source) -> EnvSpec | None:
     spec = replace(registered, max_episode_steps=limit, kwargs={**registered.kwargs, **kwargs})
     try:
         spec.to_json()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return spec
 

@@ -101,7 +101,7 @@ def _generator(state: Any) -> np.random.Generator:
     try:
         bits = _BIT_GENERATORS[state["bit_generator"]]()
         bits.state = state
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         raise DemoGridError("it cannot be replayed: its random state is of an unknown kind") from None
     return np.random.Generator(bits)
 

@@ -1,6 +1,5 @@
 """What a file says about its env: a description in plain data, which chooses no code."""
 
-import inspect
 import shlex
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,7 +13,7 @@ from gym_demogrid.data.trees import same
 from gym_demogrid.errors import DemoGridError
 from gym_demogrid.recipes import layers
 from gym_demogrid.recipes.layers import Env
-from gym_demogrid.recipes.naming import package_of
+from gym_demogrid.recipes.naming import package_of, signature_of
 from gym_demogrid.recipes.offers import grid_inside
 from gym_demogrid.recipes.recipe import LIMIT, EnvName, Recipe
 from gym_demogrid.recipes.statistics import Moments, frozen_moments
@@ -36,12 +35,12 @@ class Source:
     env_class: str | None = None  # The name of the unwrapped env's, where there is no id.
     success: str | None = None  # The rule's text, unless it is the usual one.
     statistics: Moments = field(default_factory=dict)  # Those of its wrappers that were frozen.
-    evaluation: "Source | None" = None
+    evaluation: Source | None = None
     typed: dict[str, list[str]] = field(default_factory=dict)  # Only ever shown: the options that name its code.
     lossy: bool = False  # Its images went through lossy compression.
 
     @classmethod
-    def of(cls, env: Env, recipe: Recipe | None = None) -> "Source":
+    def of(cls, env: Env, recipe: Recipe | None = None) -> Source:
         """Described from the live env, not from what its id stands for. Its `recipe` adds what that cannot tell."""
         inner, altering = env.unwrapped, layers.altering_layers(env)
         if inner.spec is None:
@@ -58,7 +57,7 @@ class Source:
         return source
 
     @classmethod
-    def of_spec(cls, observation_space: Any, action_space: Any, spec: EnvSpec | None, inner: Any = None) -> "Source":
+    def of_spec(cls, observation_space: Any, action_space: Any, spec: EnvSpec | None, inner: Any = None) -> Source:
         if spec is None:
             return cls(observation_space, action_space)
         grid = inner and grid_inside(inner)
@@ -78,7 +77,7 @@ class Source:
         return {**vars(self), **spaces, "evaluation": self.evaluation and self.evaluation.to_data()}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "Source":
+    def from_data(cls, data: dict[str, Any]) -> Source:
         source = cls(**{**data, **{name: space_from_data(data[name]) for name in _SPACES}})
         texts = [*source.env_kwargs.keys(), *(name for name, _ in source.wrappers)]
         texts += [word for option, words in source.typed.items() for word in (option, *words)]
@@ -131,7 +130,7 @@ class Source:
             if not fits(ours, theirs):
                 raise DemoGridError(f"the {name} space of {owner}, from {self}, is {ours}, but the env has {theirs}")
 
-    def check_same(self, other: "Source", refusal: str) -> None:
+    def check_same(self, other: Source, refusal: str) -> None:
         if self.success != other.success:
             rules = " and ".join(source.success or "the usual one" for source in (self, other))
             raise DemoGridError(f"{refusal}: they have different success rules, {rules}")
@@ -176,7 +175,7 @@ def same_wrappers(first: list[Any], second: list[Any]) -> bool:
 
 
 def default_kwargs(env_id: str, inner: Any) -> dict[str, Any]:
-    parameters = inspect.signature(type(inner).__init__).parameters.values()
+    parameters = signature_of(type(inner).__init__).parameters.values()
     defaults = {LIMIT: None, **{p.name: p.default for p in parameters if p.default is not p.empty}}
     if env_id in gym.registry:
         registered = gym.registry[env_id]

@@ -107,5 +107,5 @@ def _fits(recorded: list[Any], wanted: list[Any]) -> bool:
         case ["Dict", ours], ["Dict", theirs]:
             return ours.keys() == theirs.keys() and all(_fits(ours[key], theirs[key]) for key in ours)
         case ["Tuple", ours], ["Tuple", theirs]:
-            return len(ours) == len(theirs) and all(map(_fits, ours, theirs))
+            return len(ours) == len(theirs) and all(map(_fits, ours, theirs, strict=True))
     return same(recorded, wanted)

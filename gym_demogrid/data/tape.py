@@ -33,7 +33,7 @@ class Tape:
         self._keeps_info = bool(self.info_keys) or self._every_key
 
     @classmethod
-    def of(cls, env: Env, recipe: Recipe | None = None, info_keys: Iterable[str] = (), success: Any = None) -> "Tape":
+    def of(cls, env: Env, recipe: Recipe | None = None, info_keys: Iterable[str] = (), success: Any = None) -> Tape:
         """For an env that `recipe` made, or else for any env and `success` rule."""
         source, rule = Source.of(env, recipe), recipe.success if recipe else SuccessRule.of(success)
         source.success = rule.text

@@ -85,7 +85,7 @@ def in_form(episode: Episode, source: Source, narrow: bool = False) -> Episode:
             formed = map_leaves(lambda leaf, values, what=name[:-1]: _in_form(what, leaf, values, narrow), tree, given)
         except DemoGridError:
             raise
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             continue  # `Episode.check` says what is wrong with its layout.
         if any(leaves(map_leaves(lambda new, old: new is not old, formed, given))):
             changes[name] = formed

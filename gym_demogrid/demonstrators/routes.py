@@ -29,7 +29,7 @@ class Routes(NamedTuple):
     reached: np.ndarray  # Every position with a route, then NOWHERE.
 
     @classmethod
-    def empty(cls, size: int) -> "Routes":
+    def empty(cls, size: int) -> Routes:
         return cls(np.full(size, FAR), np.zeros(size, int), np.zeros(size, int), np.full(size + 1, NOWHERE))
 
 

@@ -20,7 +20,7 @@ class Scout:
     Each verb returns the next action. One whose object is not in reach explores instead.
     """
 
-    def __init__(self, script: Callable[["Scout"], int], observer: Observer, level_side: int) -> None:
+    def __init__(self, script: Callable[[Scout], int], observer: Observer, level_side: int) -> None:
         self.script, self.observer, self.view_size = script, observer, observer.shape[0]
         if self.view_size < MIN_VIEW_SIZE:
             raise DemoGridError(f"the demonstrator needs view_size {MIN_VIEW_SIZE} or more; got {self.view_size}")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class ShortestPath:
     """Heads for the nearest goal. Ties go to the lowest action: on the open grid, down and then right."""
 
-    def __init__(self, world: "TableWorld", observer: Observer) -> None:
+    def __init__(self, world: TableWorld, observer: Observer) -> None:
         self.actions: list[int] = world.steps_to_goal.argmin(axis=1).tolist()
         self.observer = observer
         self.key_bits = {colour: int(bit) for colour, bit in enumerate(world.rules["key_bits"][0]) if bit}

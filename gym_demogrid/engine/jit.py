@@ -7,22 +7,21 @@ import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import platformdirs
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 config: Any = numba.config
 
 
-def rule(function: Function) -> Function:
+def rule[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that compiled code may call. It is compiled into each kernel that uses it."""
     return register_jitable(forceinline=True)(function)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `rule`, but not inlined: for long or rarely run code, where inlining only slows compilation."""
     return register_jitable(function)
 
@@ -32,7 +31,9 @@ def _engine_source() -> bytes:
     return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
-def kernel(function: Function, *also_uses: Callable[..., Any], allocates: bool = False, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](
+    function: Function, *also_uses: Callable[..., Any], allocates: bool = False, **options: Any
+) -> Function:
     """Compile `function` on its first call, and cache the result on disk.
 
     Numba notices a change to the function's own file only. A digest in the cache's file name covers the
@@ -67,7 +68,7 @@ def _cache_folder() -> str | None:
     return folder
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return kernel(function, allocates=True)
 
 

@@ -35,7 +35,7 @@ class Simulator(NamedTuple):
     log: np.ndarray  # One record for each finished episode.
 
     @classmethod
-    def of(cls, tables: Tables, rules: np.ndarray, starts: np.ndarray, seed: int) -> "Simulator":
+    def of(cls, tables: Tables, rules: np.ndarray, starts: np.ndarray, seed: int) -> Simulator:
         agents = np.zeros(1, AGENT_RECORD)
         agents["next_seed"] = seed
         _first_start(agents, starts)

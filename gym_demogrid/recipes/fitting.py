@@ -53,7 +53,7 @@ def fit_to_recipe(demos: Demos, recipe: Recipe, transfer: bool = False) -> Fitte
     returns = [episode.total_reward for episode in episodes]
     if replays:
         passed, returns, moments = _through_recipe(demos, recipe)
-        episodes = list(map(_with_verdict, passed, episodes))
+        episodes = list(map(_with_verdict, passed, episodes, strict=True))
         source.statistics = {**source.statistics, **moments}
     limit_matters = bool(limits) and any(e.truncated or len(e) > (limit or len(e)) for e in episodes)
     return Fitted(Demos.unchecked(episodes, source), returns, notes, not (differences or limit_matters))
@@ -72,7 +72,7 @@ def fit_to_env(demos: Demos, env: Env, transfer: bool = False) -> Demos:
             "Set its update_running_mean to False first"
         )
     passed = _through(Passage.over_recording(env, inner), demos, SuccessRule(), further)[0]
-    return Demos.unchecked(map(_with_verdict, passed, demos), Source.of(env))
+    return Demos.unchecked(map(_with_verdict, passed, demos, strict=True), Source.of(env))
 
 
 def rejudged(demos: Demos, rule: SuccessRule) -> Demos:

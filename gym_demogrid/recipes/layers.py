@@ -85,7 +85,7 @@ class Tap(OutsideSpec):
     reward, total_reward, terminated, _begins = 0.0, 0.0, False, True
 
     @classmethod
-    def below(cls, layer: Any) -> "Tap":
+    def below(cls, layer: Any) -> Tap:
         if not isinstance(layer.env, cls):
             layer.env = cls(layer.env)
         return layer.env

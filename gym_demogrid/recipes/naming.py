@@ -2,7 +2,9 @@
 
 import ast
 import copy
+import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -25,6 +27,11 @@ _PACKAGES = {
 def package_of(env_id: str) -> str | None:
     """The package that registers a well-known id."""
     return next((package for pattern, package in _PACKAGES.items() if re.match(pattern, env_id)), None)
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    """Its annotations stay unevaluated: they may name what is imported only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.STRING)
 
 
 def import_named(module: str, what: str) -> Any:
@@ -86,7 +93,7 @@ def parse_wrapper(text: str) -> NamedWrapper:
                 values = tuple(map(literal, args)), {str(keyword.arg): literal(keyword.value) for keyword in keywords}
             case _:
                 raise ValueError
-    except (SyntaxError, ValueError, TypeError):
+    except SyntaxError, ValueError, TypeError:
         raise DemoGridError(
             f"cannot read the wrapper {text!r}: write module:Name(key=value), with plain values"
         ) from None

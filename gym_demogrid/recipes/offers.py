@@ -1,6 +1,6 @@
 """What an env may offer beyond Gymnasium's interface, and when that can be believed."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from gym_demogrid.recipes.layers import CHECKS, Env, altering_layers, class_name
 if TYPE_CHECKING:
     from gym_demogrid.env import GridEnv
 
-Offer = TypeVar("Offer")
 _DYNAMICS = ("reset", "step", "current_observation", "_show", "_advance")
 
 
@@ -53,7 +52,7 @@ def _stands_by(inner: Any, promise: str) -> bool:
     return False
 
 
-def offered(env: Env, offer: type[Offer]) -> Offer | None:
+def offered[Offer](env: Env, offer: type[Offer]) -> Offer | None:
     """The unwrapped env, if it makes this offer and no wrapper or subclass can have made it untrue."""
     inner = env.unwrapped
     methods = [name for name, value in vars(offer).items() if callable(value) and not name.startswith("_")]
@@ -72,7 +71,7 @@ def cell_layout_of(env: Env) -> CellLayout | None:
     return grid.observer.cell_layout if grid and env.observation_space == grid.observer.space else None
 
 
-def grid_inside(env: Env) -> "GridEnv | None":
+def grid_inside(env: Env) -> GridEnv | None:
     """The engine's env at the bottom, whatever is wrapped around it."""
     inner: Any = env.unwrapped
     if "GridEnv" not in class_names(env):  # Importing the engine would load Numba for every env.
@@ -82,7 +81,7 @@ def grid_inside(env: Env) -> "GridEnv | None":
     return inner if isinstance(inner, GridEnv) else None
 
 
-def compiled_form(env: Env) -> "GridEnv | None":
+def compiled_form(env: Env) -> GridEnv | None:
     """That env, only if the engine alone gives just what `env` gives, its time limit aside."""
     inner = grid_inside(env)
     if inner is None or any(name_of(layer) not in (*CHECKS, "TimeLimit") for layer in layers(env)):

@@ -68,7 +68,7 @@ class Passage:
         self.top, self._playback, self._live = top, playback, live
 
     @classmethod
-    def over_recording(cls, env: Env, inner: Env) -> "Passage":
+    def over_recording(cls, env: Env, inner: Env) -> Passage:
         """Copies of the wrappers around `inner`. The env itself is not touched."""
         playback = Playback(inner.observation_space, inner.action_space)
         playback.np_random, altering = np.random.default_rng(0), altering_layers(env)
@@ -79,7 +79,7 @@ class Passage:
         return cls(top, playback, live=False)
 
     @classmethod
-    def over_env(cls, env: Env, inner: Env) -> "Passage":
+    def over_env(cls, env: Env, inner: Env) -> Passage:
         """The env itself, which this takes over, so that wrappers may read its state. It must follow the episode."""
         playback = Playback(inner.observation_space, inner.action_space)
         real_reset, real_step, scales = inner.reset, inner.step, bool(running_layers(inner))

@@ -1,6 +1,5 @@
 """The one description of how to make an env. See docs/envs.md."""
 
-import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -13,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gym_demogrid.data.trees import own_copy
 from gym_demogrid.errors import DemoGridError, one_of, whole_number
 from gym_demogrid.recipes.layers import Env, time_limit
-from gym_demogrid.recipes.naming import NamedWrapper, import_named, package_of, parse_wrapper, path_of
+from gym_demogrid.recipes.naming import NamedWrapper, import_named, package_of, parse_wrapper, path_of, signature_of
 from gym_demogrid.recipes.offers import grid_inside
 from gym_demogrid.recipes.statistics import Moments, freeze
 from gym_demogrid.recipes.success import SuccessRule
@@ -33,7 +32,7 @@ class Recipe:
     wrappers: tuple[Callable[[Env], Env], ...] = ()
     success: SuccessRule = field(default_factory=SuccessRule)
     statistics: Moments = field(default_factory=dict)  # Wrappers' running statistics, frozen at these values.
-    evaluation: "Recipe | None" = None  # Where that differs.
+    evaluation: Recipe | None = None  # Where that differs.
     registered: tuple[EnvSpec, ...] = ()  # Ids that a factory makes, which another process may not have seen.
 
     @classmethod
@@ -43,7 +42,7 @@ class Recipe:
         kwargs: Mapping[str, Any] | None = None,
         wrappers: Wrappers | None = None,
         success: Any = None,
-    ) -> "Recipe":
+    ) -> Recipe:
         """From what a user gives, so it may import the modules that they name."""
         if isinstance(env, gym.Env) or not (isinstance(env, str | EnvSpec) or callable(env)):
             raise DemoGridError(f"expected an env id, or a function that returns an env; got {env!r}")
@@ -52,7 +51,7 @@ class Recipe:
         listed = [wrappers] if isinstance(wrappers, str) or callable(wrappers) else wrappers or ()
         return replace(recipe.with_kwargs(kwargs or {}), wrappers=tuple(map(_find_wrapper, listed)))
 
-    def with_kwargs(self, given: Mapping[str, Any]) -> "Recipe":
+    def with_kwargs(self, given: Mapping[str, Any]) -> Recipe:
         """A user's arguments, over these. Our grids keep their own time limit, so a longer one must reach that."""
         kept = {name: value for name, value in self.kwargs.items() if not (name == "map" and "map_path" in given)}
         recipe = replace(self, kwargs={**kept, **given})
@@ -68,7 +67,7 @@ class Recipe:
         return env_creator(self.env) if isinstance(self.env, EnvSpec) else self.env
 
     @property
-    def for_evaluation(self) -> "Recipe":
+    def for_evaluation(self) -> Recipe:
         return replace(self.evaluation or self, success=self.success, statistics=self.statistics, evaluation=None)
 
     def make(self, **more: Any) -> Env:
@@ -76,14 +75,14 @@ class Recipe:
             gym.registry.setdefault(spec.id, spec)
         try:
             env = self._make_bare({name: own_copy(value) for name, value in self.kwargs.items()} | more)
-        except (DemoGridError, OSError):
+        except DemoGridError, OSError:
             raise
         except Exception as error:  # An env's constructor may answer a bad argument with anything.
             raise DemoGridError(f"cannot make {self.name}: {self._cause(error)}") from error
         for wrapper in self.wrappers:
             try:
                 env = _checked(wrapper(env), typed_wrapper(wrapper))
-            except (DemoGridError, OSError):
+            except DemoGridError, OSError:
                 raise
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
@@ -111,12 +110,12 @@ class Recipe:
             return "to be drawn, it must take a render_mode argument"
         try:
             if misspelt:
-                one_of("argument", misspelt[1], [*inspect.signature(self.creator).parameters, LIMIT])
+                one_of("argument", misspelt[1], [*signature_of(self.creator).parameters, LIMIT])
         except DemoGridError as hint:
             return str(hint)
         return f"{type(error).__name__}: {error}"
 
-    def pinned(self, env: Env) -> "Recipe":
+    def pinned(self, env: Env) -> Recipe:
         """With all that `env`, which it made, took from this process or this disk."""
         spec, grid = env.unwrapped.spec, grid_inside(env)
         portable = (
@@ -125,7 +124,7 @@ class Recipe:
         registered = (gym.registry[spec.id],) if spec and spec.id in gym.registry else ()
         return replace(self, kwargs={**self.kwargs, **portable}, registered=registered)
 
-    def without_names(self) -> "Recipe":
+    def without_names(self) -> Recipe:
         """With the user's classes in place of their names, for a machine that could not import them."""
 
         def loaded(spec: EnvSpec) -> EnvSpec:
@@ -204,7 +203,7 @@ def _limit(value: Any) -> int | None:
 
 
 def _takes(function: Any, name: str, or_any: bool = False) -> bool:
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     return name in parameters or (or_any and any(p.kind is p.VAR_KEYWORD for p in parameters.values()))
 
 

@@ -22,7 +22,7 @@ class Score(NamedTuple):
     cut: bool  # We stopped it before the env did.
 
     @classmethod
-    def of(cls, ending: Ending, steps: int, success: bool | None, stage: int | None) -> "Score":
+    def of(cls, ending: Ending, steps: int, success: bool | None, stage: int | None) -> Score:
         verdict, reached = (math.nan if value is None else value for value in (success, stage))
         return cls(ending.total_reward, steps, verdict, reached, cut=not (ending.terminated or ending.truncated))
 

@@ -61,7 +61,7 @@ class SuccessRule:
     least_return: float | None = None
 
     @classmethod
-    def of(cls, rule: Any, may_import: bool = True) -> "SuccessRule":
+    def of(cls, rule: Any, may_import: bool = True) -> SuccessRule:
         if rule is None or isinstance(rule, cls):
             return rule or cls()
         if callable(rule):
@@ -113,7 +113,7 @@ class Referee:
     unscaled: Tap | None = None  # Running statistics differ between runs, so returns are counted before them.
 
     @classmethod
-    def of(cls, env: Env, rule: SuccessRule) -> "Referee":
+    def of(cls, env: Env, rule: SuccessRule) -> Referee:
         names, altering = class_names(env), altering_layers(env)
         referee = cls(rule, next((goal for name, (_, goal) in _GOALS.items() if name in names), None))
         if referee.goal not in (None, LASTED) and altering and not rule.text:
@@ -128,7 +128,7 @@ class Referee:
         return referee
 
     @classmethod
-    def of_id(cls, env_id: str | None, wrappers: Iterable[str], rule: SuccessRule) -> "Referee":
+    def of_id(cls, env_id: str | None, wrappers: Iterable[str], rule: SuccessRule) -> Referee:
         """For episodes whose env is not at hand."""
         goal = next((goal for ids, goal in _GOALS.values() if re.match(ids, env_id or "")), None)
         return cls(rule, goal if goal and _shows_through(goal, wrappers) else None)

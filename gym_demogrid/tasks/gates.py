@@ -93,7 +93,7 @@ def _fair(recipe: Recipe, episodes: int) -> Gate:
             blind.reset()
             try:
                 actions = [blind(pick(episode.observations, step)) for step in range(len(episode))]
-            except (DemoGridError, ResetNeeded):  # It has lost its way, or asked the env.
+            except DemoGridError, ResetNeeded:  # It has lost its way, or asked the env.
                 actions = []
             agreed, total = agreed + (actions == episode.actions.tolist()), total + 1
     return Gate("fair", agreed == total, f"{agreed:,} of {total:,} episodes")

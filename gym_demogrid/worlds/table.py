@@ -38,7 +38,7 @@ class TableWorld(World):
     starts: np.ndarray  # State numbers; each is as likely as the others.
 
     @classmethod
-    def of(cls, layout: np.ndarray, starts: Sequence[Position], rules: np.ndarray, action_count: int) -> "TableWorld":
+    def of(cls, layout: np.ndarray, starts: Sequence[Position], rules: np.ndarray, action_count: int) -> TableWorld:
         codes = {*np.unique(layout).tolist(), c.cell(c.FLOOR), c.cell(c.AGENT)}
         colours = sorted(c.colour_of(code) for code in codes if c.kind_of(code) == c.KEY)
         if colours:

@@ -197,13 +197,27 @@ def test_compiled_evaluation_scores_as_the_env_does(kwargs, monkeypatch):
     assert scores() == compiled
 
 
-def test_a_long_run_shows_its_plan_and_its_progress_and_logs_them(cli, monkeypatch):
+class Dawdles(Idle):
+    """It waits, twice, until the log shows how far it has got."""
+
+    def learn(self, env, steps):
+        env.reset()
+        for share in (25, 50):
+            for _ in range(steps // 4):
+                if any(env.step(0)[2:4]):
+                    env.reset()
+            deadline = time.monotonic() + 60
+            while f"seed 0 {share}%" not in Path("out/progress.log").read_text() and time.monotonic() < deadline:
+                time.sleep(0.01)
+
+
+def test_a_long_run_shows_its_plan_and_its_progress_and_logs_them(capfd, monkeypatch):
     for name, seconds in {"TICK_SECONDS": 0.02, "FIRST_LINE_SECONDS": 0, "LINE_SECONDS": 0.1}.items():
         monkeypatch.setattr(progress, name, seconds)
-    printed = cli("bench --env CartPole-v1 --agent dqn --steps 3000 --seeds 1 --jobs 1 --out out")
-    for text in (printed, Path("out/progress.log").read_text()):
-        assert "Plan: 1 run, roughly" in text and "dqn on CartPole-v1: 1 run of 3,000 steps" in text
-        assert len({line.split("seed 0 ")[1][:3] for line in text.splitlines() if "runs done; dqn seed 0 " in line}) > 1
+    bench("CartPole-v1", Dawdles, 1, steps=3000, jobs=1, out="out")
+    for text in (capfd.readouterr().err, Path("out/progress.log").read_text()):
+        assert "Plan: 1 run" in text and "Dawdles on CartPole-v1: 1 run of 3,000 steps" in text
+        assert all(f"0 of 1 runs done; Dawdles seed 0 {share}%" in text for share in (25, 50))
 
 
 class Grows(DownThenRight):

@@ -1,7 +1,6 @@
 import json
 import warnings
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import gymnasium as gym
@@ -19,10 +18,6 @@ from gym_demogrid import DemoGridError, Demos, collect_demos, make_demonstrator
 from gym_demogrid.data.trees import same
 from gym_demogrid.wrappers import RecordDemonstrations
 from helpers import NestedEnv, SampledEnv, balance, counting_demos, play, random_demos
-
-needs_imitations_format = pytest.mark.skipif(
-    not find_spec("datasets"), reason="imitation is installed without its dependencies"
-)
 
 
 def with_a_cut_episode():
@@ -186,7 +181,6 @@ def test_pickle_needs_the_users_say(cli):
     assert "--allow-pickle" in cli("convert imitation:theirs.pkl mine.demos --env CartPole-v1", status=2)
 
 
-@needs_imitations_format
 def test_imitations_saved_format_both_ways(cli):
     demos = collect_demos("DemoGrid-Baseball-v0", 2, seed=0, obs_mode="symbolic")
     demos.save("mine.demos")

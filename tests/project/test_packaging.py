@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from helpers import python
 
@@ -87,7 +86,7 @@ for agent in ("dqn", "bc"):
     assert (
         printed[0] == "1.0"
         and 'pip install ".[baselines]"' in printed[1]
-        and 'pip install ".[imitation]"' in printed[2]
+        and 'pip install ".[imitation]" && pip install --no-deps imitation' in printed[2]
     )
 
 
@@ -125,13 +124,11 @@ print(kernels.step_first.stats.cache_path, repr(numba.config.CACHE_DIR))
     assert Path(folder).parent == Path.cwd() / "gym-demogrid" and setting == "''"
 
 
-def test_the_lowest_constraints_are_the_declared_bounds():
+@pytest.mark.parametrize("stack", ["current", "imitation"])
+def test_the_tested_versions_are_within_the_declared_bounds(stack):
     config = configparser.ConfigParser()
     config.read(ROOT / "setup.cfg")
-    lines = (config["options"]["install_requires"] + config["options.extras_require"]["contrib"]).split("\n")
+    lines = (config["options"]["install_requires"] + config["options.extras_require"]["all"]).split("\n")
     needs = [need for need in map(Requirement, filter(None, lines)) if need.specifier and not need.marker]
-    declared = {
-        need.name: Version(bound.version) for need in needs for bound in need.specifier if bound.operator == ">="
-    }
-    pins = (line.split("==") for line in (ROOT / "constraints/lowest.txt").read_text().splitlines()[1:])
-    assert {name: Version(version) for name, version in pins} == declared
+    pins = dict(line.split("==") for line in (ROOT / f"constraints/{stack}.txt").read_text().splitlines()[1:])
+    assert [need.name for need in needs if pins[need.name] not in need.specifier] == []

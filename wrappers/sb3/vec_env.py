@@ -25,7 +25,7 @@ class GridVecEnv(VecEnv):
         self.reset_infos = [{"is_success": False, "stage": 0} for _ in range(self.num_envs)]
 
     def reset(self) -> Any:
-        observations = self.lanes.reset(list(map(Reset, self._seeds, self._options)))
+        observations = self.lanes.reset(list(map(Reset, self._seeds, self._options, strict=True)))
         self._reset_seeds()
         self._reset_options()
         return observations

@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "transfer", "overwrite")
 
 
-def _read(place: str, options: argparse.Namespace) -> "Demos":
+def _read(place: str, options: argparse.Namespace) -> Demos:
     from gym_demogrid.data.demos import MINARI, Demos
 
     if not place.startswith((MINARI, IMITATION)):
@@ -68,7 +68,7 @@ def _read(place: str, options: argparse.Namespace) -> "Demos":
         return Demos.from_imitation(folder, env, allow_pickle=pickles, success=options.success, ends=options.ends)  # type: ignore[arg-type]
 
 
-def _for_recipe(demos: "Demos", options: argparse.Namespace) -> "Demos":
+def _for_recipe(demos: Demos, options: argparse.Namespace) -> Demos:
     """With a recipe, they are checked against it and passed through its further wrappers."""
     from gym_demogrid.recipes.fitting import fit_to_recipe, rejudged
     from gym_demogrid.recipes.success import SuccessRule
@@ -84,12 +84,12 @@ def _for_recipe(demos: "Demos", options: argparse.Namespace) -> "Demos":
     return fitted.demos
 
 
-def _of_tables(places: list[str], options: argparse.Namespace) -> "Demos":
+def _of_tables(places: list[str], options: argparse.Namespace) -> Demos:
     demos = read_demos(places, options)
     return _for_recipe(demos, options) if options.wrappers else demos
 
 
-def _check_targets(targets: list[str], source: "Source", overwrite: bool) -> None:
+def _check_targets(targets: list[str], source: Source, overwrite: bool) -> None:
     from gym_demogrid.data.demos import MINARI
     from gym_demogrid.data.imitation_exchange import check_savable
     from gym_demogrid.data.minari_exchange import check_exportable
@@ -111,7 +111,7 @@ def _check_targets(targets: list[str], source: "Source", overwrite: bool) -> Non
         raise DemoGridError("the two parts of a split need different places")
 
 
-def _write(parts: dict[str, "Demos"], overwrite: bool) -> None:
+def _write(parts: dict[str, Demos], overwrite: bool) -> None:
     """No file is replaced until every part is written, since it may be a source."""
     from gym_demogrid.data.demos import MINARI
     from gym_demogrid.data.file import write_episodes

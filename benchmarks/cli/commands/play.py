@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "transfer")
 
 
-def _screen(env: "Env", options: argparse.Namespace) -> "PlayTerminal | PlayWindow":
+def _screen(env: Env, options: argparse.Namespace) -> PlayTerminal | PlayWindow:
     from gym_demogrid.recipes.offers import grid_inside
 
     if grid := grid_inside(env):

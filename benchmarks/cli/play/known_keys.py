@@ -85,7 +85,7 @@ def _ask(env: Env, method: str) -> Any:
         if hasattr(type(layer), method) and layer.action_space == env.action_space:
             try:
                 return getattr(layer, method)()
-            except (AttributeError, NotImplementedError):  # As Atari does with continuous actions.
+            except AttributeError, NotImplementedError:  # As Atari does with continuous actions.
                 return None
     return None
 

@@ -18,7 +18,7 @@ class Text(str):
     problem: str
 
     @classmethod
-    def of(cls, text: str, problem: str) -> "Text":
+    def of(cls, text: str, problem: str) -> Text:
         cell = cls(text)
         cell.problem = problem
         return cell
@@ -84,7 +84,7 @@ def column_of(cells: list[Any]) -> np.ndarray:
             array = np.array([blank if _is_missing(cell) else cell for cell in cells])
             if array.dtype.kind in "biuf":
                 return array
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
     return np.fromiter(cells, object, len(cells))
 

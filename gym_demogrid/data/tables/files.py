@@ -54,7 +54,7 @@ def is_table(place: Any) -> bool:
 def blamed_on(path: Path) -> Iterator[None]:
     try:
         yield
-    except (MissingExtraError, FileNotFoundError, PermissionError):
+    except MissingExtraError, FileNotFoundError, PermissionError:
         raise
     except DemoGridError as error:
         raise DemoGridError(f"{path}: {error}") from None

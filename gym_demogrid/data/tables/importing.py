@@ -164,7 +164,7 @@ class _Import:
 def _source_of(episodes: list[Episode]) -> Source:
     try:
         actions = join([episode.actions for episode in episodes])
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise DemoGridError("the actions of its episodes have different shapes") from None
     return Source(_space_of(pick(episodes[0].observations, slice(1)), False), _space_of(actions, True))
 

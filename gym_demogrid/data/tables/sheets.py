@@ -92,7 +92,7 @@ class _Numbers:
                 spaced = re.sub(r"(?<=[\d.\]e])\s+(?=[-\d\[.])", ",", text.replace("(", "[").replace(")", "]"))
                 return np.array(json.loads(re.sub(r"\.(?!\d)", ".0", spaced).lower()), float)
             number = float(text.replace(",", "."))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             return Text.of(cell.strip(), f"line {line} has {cell.strip()[:40]!r}")
         self._note(text, line)
         return number
@@ -101,7 +101,7 @@ class _Numbers:
         try:
             values = np.array(cells, float)
         except ValueError:
-            return column_of(list(map(self._cell, cells, lines)))
+            return column_of(list(map(self._cell, cells, lines, strict=True)))
         for at in np.flatnonzero(values % 1 > 0)[: 0 if "." in self.sure else None].tolist():
             self._note(cells[at], lines[at])
         return values
