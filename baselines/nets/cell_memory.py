@@ -35,9 +35,10 @@ class CellMemory(nn.Module):
     def forward(self, cells: Tensor, traces: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor]:
         """`cells` is `[time * batch, count, channels]`. Returns each step's reading, and the last traces."""
         # Pooling with the channels last is vectorized, where `max` along a dimension is not.
-        strongest = functional.max_pool2d(self.notice(cells)[:, :, None].permute(0, 3, 1, 2), (cells.shape[1], 1))
+        noticed = self.notice(cells)[None].permute(0, 3, 1, 2)
+        strongest = functional.max_pool2d(noticed, (1, cells.shape[1])).permute(0, 2, 3, 1).flatten(0, 2)
         # Above the mean, so that floor and wall count for little and no feature starts dead.
-        seen = (strongest.flatten(1) - self.notice(cells.mean(dim=1))).view(-1, *traces.shape).float().tanh()
+        seen = (strongest - self.notice(cells.mean(dim=1))).view(-1, *traces.shape).float().tanh()
         fading = self.fade(seen).float().sigmoid()
         if ends is not None:
             seen, fading = seen * ~ends[..., None], fading + ends[..., None]

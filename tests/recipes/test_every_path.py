@@ -7,6 +7,7 @@ from itertools import pairwise
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -239,3 +240,16 @@ def test_the_demonstrator_looks_past_wrappers():
     (teacher,) = bench(None, "demonstrator", 1, wrappers=own.Mirror, error_rate=0, **QUICK).runs
     assert (teacher.mean_return, teacher.demo_return) == pytest.approx((0.946, 0.91))
     assert collect_demos("DemoGrid-v0", 1, wrappers="FlattenObservation")[0].observations.shape == (11, 36)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    class Typed(CartPoleEnv):
+        def __init__(self, render_mode: OnlyForTypes = None):  # noqa: F821
+            super().__init__(render_mode=render_mode)
+
+    def make(render_mode=None) -> OnlyForTypes:  # noqa: F821
+        return gym.wrappers.TimeLimit(Typed(render_mode), 5)
+
+    with RecordDemonstrations(make(), "typed.demos") as env:
+        play(env, lambda _: 0, 0)
+    assert bench(make, "random", 1, demos="typed.demos", **QUICK).runs[0].mean_return == 5
