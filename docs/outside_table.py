@@ -1,15 +1,15 @@
 """Prints the table of docs/outside.md from a results.csv of `demogrid study outside`."""
 
-import csv
 import math
 import sys
 from pathlib import Path
 from statistics import median
 
+from result_tables import Row, rows, table
+
 from gym_demogrid.benchmarks.planning.study_file import find_study, read_study
 from gym_demogrid.benchmarks.trial.bar import Bar
 
-Row = dict[str, str]
 HEADING = ("Task", "Demos", "Bar", "Learner", "Its clone", "Its final policy", "Its time", "Best peer's time", "Ratio")
 
 
@@ -38,13 +38,11 @@ def race(ours: float, peers: list[Row]) -> tuple[str, str, float]:
     return time, f"{'' if solved else 'over '}{ratio:.1f}x", ratio
 
 
-def table(path: Path) -> tuple[list[str], float]:
-    """Its lines, and the median ratio over the tasks that have peers."""
-    with open(path, encoding="utf-8-sig") as file:
-        rows = [row for row in csv.DictReader(file) if row["status"] == "ok"]
-    lines, ratios = [list(HEADING)], []
+def outside(path: Path) -> tuple[str, float]:
+    """The table, and the median ratio over the tasks that have peers."""
+    lines, ratios = [], []
     for name, task in read_study(find_study("outside")).tasks.items():
-        runs, bar = [row for row in rows if row["env"] == name], task.solved
+        runs, bar = rows(path, env=name, status="ok"), task.solved
         ours = [row for row in runs if row["agent"].startswith("demo-")]
         clones = [row for row in runs if row["agent"].endswith("-clone")]
         if not (ours and clones):
@@ -57,10 +55,9 @@ def table(path: Path) -> tuple[list[str], float]:
             *words, ratio = race(time, peers)
             ratios.append(ratio)
         lines.append([*cells, *(words if peers else ("", ""))])
-    written = [f"| {' | '.join(cells)} |" for cells in lines]
-    return [written[0], "|---" * len(HEADING) + "|", *written[1:]], median(ratios)
+    return table(HEADING, lines), median(ratios)
 
 
 if __name__ == "__main__":
-    written, ratio = table(Path(sys.argv[1]))
-    print(*written, f"\nThe median ratio is {ratio:.1f}x.", sep="\n")
+    written, ratio = outside(Path(sys.argv[1]))
+    print(f"{written}\n\nThe median ratio is {ratio:.1f}x.")

@@ -2,16 +2,21 @@
 
 import csv
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
+
+import gymnasium as gym
 
 from gym_demogrid.registration import HARD_EIGHT
 
 Row = dict[str, str]
 
 
-def rows(name: str, **wanted: str) -> list[Row]:
-    with open(Path(__file__).parent / "results" / f"{name}.csv", encoding="utf-8-sig") as file:
+def rows(source: str | Path, **wanted: str) -> list[Row]:
+    """Of a file, or of the committed one with that name."""
+    path = source if isinstance(source, Path) else Path(__file__).parent / "results" / f"{source}.csv"
+    with open(path, encoding="utf-8-sig") as file:
         return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
 
 
@@ -98,7 +103,61 @@ def demo_ratio() -> str:
     return table(["Ratio", *ratios], [["Success", *(f"{mean(s):.0%}" for s in shares)], ["Worst and best seed", *ends]])
 
 
-TABLES = {"README.md": [headline], "docs/results.md": [demo_ratio, demo_ppo, baselines, gauntlet, frontier]}
+def ceiling() -> str:
+    def line(row: Row) -> list[str]:
+        agent, is_low, _ = row["agent"].partition("-low-epsilon")
+        effect = row["effect_answer"] and f"{row['effect_answer']}: {float(row['effect_difference']):.3f}"
+        return [
+            f"`{agent}`, epsilon 0.1" if is_low else f"`{agent}`",
+            f"{float(row['mean']):.3f} [{float(row['low']):.3f}, {float(row['high']):.3f}]",
+            effect,
+            "" if agent == "frozen" else f"{float(row['early']):.2f}",
+        ]
+
+    heading = "Agent", "Held-out return", "Against its control", "Training return, first 25 episodes"
+    return table(heading, map(line, rows("tabular", study="ceiling")))
+
+
+def sweep(study: str, variable: str, *agents: str) -> str:
+    """The last of the agents also has its mean over training."""
+
+    def line(agent: str, column: str = "mean") -> list[str]:
+        return [f"{number:.3f}" for number in numbers(runs_of(agent), column)]
+
+    def runs_of(agent: str) -> list[Row]:
+        return [row for row in rows("tabular", study=study) if row["agent"].split()[0] == agent]
+
+    values = (float((row["condition"] or row["agent"]).split("=")[1].rstrip(")")) for row in runs_of(agents[-1]))
+    return table(
+        [f"`demogrid study {study}`: {variable}", *(f"{value:g}" for value in values)],
+        [*([f"`{a}`", *line(a)] for a in agents), [f"`{agents[-1]}`, throughout", *line(agents[-1], "throughout")]],
+    )
+
+
+def policy_data() -> str:
+    def line(row: Row) -> list[str]:
+        average, middle, least, most = (f"{float(row[name]):g}" for name in ("mean", "median", "least", "most"))
+        return [f"`{row['agent']}`", average, middle, f"{least} to {most}"]
+
+    return table(["Policy", "Mean", "Median", "Range"], map(line, rows("tabular", study="policy-data")))
+
+
+def bandit() -> str:
+    """Its values are exact, so they need no rows."""
+    lines = []
+    for colours, reward in (("different", "strict"), ("independent", "strict"), ("independent", "partial")):
+        env = gym.make("DemoGrid-TransformBandit-v0", transforms=6, colours=colours, reward=reward).unwrapped
+        lines.append([f"Reward: {reward}, colours {colours}", *(f"{value:.3f}" for value in env.action_values)])
+    frequencies = ["Frequency, which `instructed` learns", *(f"{share:.3f}" for share in env.frequencies)]
+    return table(["", *env.action_names], [frequencies, *lines])
+
+
+SWEEPS = (
+    partial(sweep, "demo-quality", "error rate", "frozen", "q-demo-init"),
+    partial(sweep, "demo-quantity", "episodes", "frozen", "q-demo-init"),
+    partial(sweep, "guidance", "bonus", "q-guided"),
+)
+TABLES = {"README.md": [headline], "docs/results.md": [ceiling, *SWEEPS, policy_data, bandit, demo_ratio, demo_ppo, baselines, gauntlet, frontier]}
 
 if __name__ == "__main__":
     print(*(make() for page in TABLES.values() for make in page), sep="\n\n")

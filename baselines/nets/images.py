@@ -16,6 +16,10 @@ class ResNetShape(NamedTuple):
     width: int | None = None  # Channels in the first stage.
     blocks: int | None = None  # In each stage.
 
+    @property
+    def is_wanted(self) -> bool:
+        return self.width is not None or self.blocks is not None
+
 
 class Torso(nn.Module):
     """It takes bytes with their channels last, and gives a map with its channels first."""

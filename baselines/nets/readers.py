@@ -137,13 +137,13 @@ def reader_for(part: Part, size: int, inputs: Inputs, layout: CellLayout | None,
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.atleast_1d(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         return _Codes(counts.astype(np.int64), size)
-    if inputs.first_format:
-        if not is_image(space):
-            return nn.Linear(space.shape[0], size)
-        torso = ResNet(space.shape, resnet)
-        return nn.Sequential(torso, _Flat(math.prod(torso.layout), size))
     if is_image(space):
-        return Picture(Patches(space.shape) if resnet == ResNetShape() else ResNet(space.shape, resnet), size)
+        torso = ResNet(space.shape, resnet) if inputs.first_format or resnet.is_wanted else Patches(space.shape)
+        if inputs.first_format:
+            return nn.Sequential(torso, _Flat(math.prod(torso.layout), size))
+        return Picture(torso, size)
+    if inputs.first_format:
+        return nn.Linear(space.shape[0], size)
     if not _is_plain(part):
         reads_text = any(each.is_text for each in inputs.parts.values())
         return Cells(given, size, reads_text) if _holds_codes(given) else Measurements(space.shape[0], size)

@@ -84,8 +84,10 @@ def test_the_rule_for_text_is_the_networks():
     assert (found["bag_of_words"]("Öffne die Tür, then go") == bags_of("Öffne die Tür, then go")).all()
 
 
-def test_the_table_of_public_tasks_is_that_of_the_committed_rows():
-    lines, _ = runpy.run_path(str(ROOT / "docs/outside_table.py"))["table"](ROOT / "docs/results/outside.csv")
+def test_the_table_of_public_tasks_is_that_of_the_committed_rows(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    outside = runpy.run_path(str(ROOT / "docs/outside_table.py"))["outside"]
+    lines = outside(ROOT / "docs/results/outside.csv")[0].splitlines()
     assert len(lines) == 14 and "\n".join(lines) in (ROOT / "docs/outside.md").read_text(encoding="utf-8")
     assert "\n".join(lines[:12]) in (ROOT / "README.md").read_text(encoding="utf-8")
 
