@@ -157,7 +157,10 @@ SWEEPS = (
     partial(sweep, "demo-quantity", "episodes", "frozen", "q-demo-init"),
     partial(sweep, "guidance", "bonus", "q-guided"),
 )
-TABLES = {"README.md": [headline], "docs/results.md": [ceiling, *SWEEPS, policy_data, bandit, demo_ratio, demo_ppo, baselines, gauntlet, frontier]}
+TABLES = {
+    "README.md": [headline],
+    "docs/results.md": [ceiling, *SWEEPS, policy_data, bandit, demo_ratio, demo_ppo, baselines, gauntlet, frontier],
+}
 
 if __name__ == "__main__":
     print(*(make() for page in TABLES.values() for make in page), sep="\n\n")

@@ -1,10 +1,12 @@
 """Recurrent PPO that also clones demonstrations, less and less as it learns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from gym_demogrid.baselines.action_forms import with_plain_actions
 from gym_demogrid.baselines.agent import Pace, Setup, TrainingEnv
@@ -17,6 +19,7 @@ from gym_demogrid.baselines.nets.weights import RandomState
 from gym_demogrid.baselines.ppo.rollouts import Collector, Rollout
 from gym_demogrid.baselines.ppo.settings import PPOSettings
 from gym_demogrid.baselines.ppo.successes import OwnSuccesses, prize_of
+from gym_demogrid.data.episode import Episode
 
 CLONING_RATE, CLONED_ALONE = 3e-3, 8  # The learning rate and the episodes, in an update that only clones.
 SHORTEST_FADE = 50_000  # Steps. Let go any sooner, and a critic that knows little leads it below its clone.
@@ -55,14 +58,9 @@ class DemoPPO(RecurrentAgent):
         rehearser = torch.optim.Adam(network.parameters(), fused=True)  # PPO's noise must not set its step sizes.
         typical = typical_episodes(self.setup.demos if batches else None, self.setup, env, steps)
         self.fit_scales(typical)
-        largest_reward = max(float(np.abs(episode.rewards).max()) for episode in typical)
-        # Where rewards add up, as when every step pays, values would otherwise swamp the policy's share of the network.
-        summed = 2 ** int(np.log2(max(largest_value(typical, s.gamma) / (largest_reward or 1), 1)))
         is_dense = np.concatenate([episode.rewards for episode in typical]).astype(bool).mean() > 0.5
-        prize = prize_of(typical) if batches and s.own_successes and not is_dense else None
-        successes = OwnSuccesses(typical, prize, s.lanes, s.longest_cloned, s.own_successes) if prize else None
-        memory = Memory(network, s.lanes, self.recolouring)
-        collector = Collector(env.lanes(s.lanes), memory, largest_reward, summed, successes)
+        collector = self._collector(env, s, typical, keeps_successes=bool(batches and s.own_successes) and not is_dense)
+        successes = collector.successes
         share, floor = -(-s.lanes // s.minibatches), s.advantage_floor * (DENSE_FLOOR if is_dense else 1)
         while collector.steps < steps:
             chance = RandomState(network.device)
@@ -87,11 +85,26 @@ class DemoPPO(RecurrentAgent):
                     loss = loss + own_weight * batches.loss(network, s.cloning_episodes, own)
                 self._descend(optimizer, loss, s.learning_rate * left)
             if batches and own_weight > LEAST_OWN_WEIGHT:
-                batch_steps = CLONED_ALONE * max(sum(map(len, own)) / len(own), SHORTEST_COUNTED)
-                for _ in range(int(s.rehearsal * s.lanes * s.rollout_length / batch_steps)):
-                    chosen = () if batches.rng.random() < guided / 4 else own
-                    self._descend(rehearser, batches.loss(network, CLONED_ALONE, chosen), CLONING_RATE * left)
+                self._rehearse(rehearser, batches, own, s.rehearsal * s.lanes * s.rollout_length, guided, left)
             self.updates += 1
+
+    def _collector(self, env: TrainingEnv, s: Any, typical: Sequence[Episode], keeps_successes: bool) -> Collector:
+        largest_reward = max(float(np.abs(episode.rewards).max()) for episode in typical)
+        # Where rewards add up, as when every step pays, values would otherwise swamp the policy's share of the network.
+        summed = 2 ** int(np.log2(max(largest_value(typical, s.gamma) / (largest_reward or 1), 1)))
+        prize = prize_of(typical) if keeps_successes else None
+        successes = OwnSuccesses(typical, prize, s.lanes, s.longest_cloned, s.own_successes) if prize else None
+        memory = Memory(self.network, s.lanes, self.recolouring)
+        return Collector(env.lanes(s.lanes), memory, largest_reward, summed, successes)
+
+    def _rehearse(
+        self, optimizer: Optimizer, batches: DemoBatches, own: list[Episode], steps: float, guided: float, left: float
+    ) -> None:
+        """Clone about this many steps of its own successes, and now and then a batch of demonstrations."""
+        batch_steps = CLONED_ALONE * max(sum(map(len, own)) / len(own), SHORTEST_COUNTED)
+        for _ in range(int(steps / batch_steps)):
+            chosen = () if batches.rng.random() < guided / 4 else own
+            self._descend(optimizer, batches.loss(self.network, CLONED_ALONE, chosen), CLONING_RATE * left)
 
     def _demo_batches(self) -> DemoBatches | None:
         s, setup = self.settings, self.setup
@@ -106,7 +119,7 @@ class DemoPPO(RecurrentAgent):
             setup.seed,
         )
 
-    def _descend(self, optimizer: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
+    def _descend(self, optimizer: Optimizer, loss: Tensor, rate: float) -> None:
         optimizer.param_groups[0]["lr"] = rate
         optimizer.zero_grad()
         loss.backward()

@@ -28,7 +28,7 @@ def return_histograms(summary: Summary) -> Figure | None:
     figure, every = panels(len(returns), _per_row(len(returns)), 2.0, sharex=True, sharey=True)
     for axes, (agent, _, colour) in zip(every, drawn_agents(summary), strict=True):
         counts = np.histogram(returns[agent].round(6), edges)[0]
-        axes.stairs(counts / max(counts.sum(), 1), edges, fill=True, color=colour)
+        axes.stairs(counts / (counts.sum() or 1), edges, fill=True, color=colour)
         axes.set_title(short(agent, 30))
         axes.tick_params(labelbottom=True)
         axes.xaxis.set_major_locator(MaxNLocator(4))
