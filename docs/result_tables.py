@@ -33,6 +33,10 @@ def success(runs: list[Row]) -> str:
     return f"{median(numbers(runs, 'success_rate')):.1%}"
 
 
+def each_seed(runs: list[Row]) -> str:
+    return ", ".join(f"{100 * share:.1f}" for share in numbers(runs, "success_rate"))
+
+
 def steps(runs: list[Row]) -> str:
     return f"{max(numbers(runs, 'env_steps')) / 1e6:.1f}M"
 
@@ -66,8 +70,8 @@ def headline() -> str:
 
 
 def demo_ppo() -> str:
-    full = {"Steps": steps, "Success": success, "Steps in a success: its / theirs": lengths}
-    less = {"No symmetries": "no-symmetries", "3 demonstrations": "three-demos"}
+    full = {"Steps": steps, "Success": success, "Each seed": each_seed, "Steps in a success: its / theirs": lengths}
+    less = {"No symmetries": "no-symmetries", "3 demonstrations": "three-demos", "1 demonstration†": "one-demo"}
     return by_task(
         {name: ("demo-ppo", show) for name, show in full.items()} | {name: (a, success) for name, a in less.items()}
     )
